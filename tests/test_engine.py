@@ -1,3 +1,4 @@
+import itertools
 import os
 import signal
 import subprocess
@@ -15,8 +16,9 @@ from hypothesis import strategies as st
 
 import jsgd
 from jsgd import problems
-from jsgd.engine import ensemble, planning
+from jsgd.engine import compilation, ensemble, planning
 from jsgd.engine.recording import log_spaced
+from jsgd.problems.sampling import Rows
 
 UNIT = problems.quadratic([1.0], noise=1.0)
 
@@ -126,6 +128,53 @@ def test_jitted_closures_with_different_constants_do_not_share_a_program():
 
     gaps = [first_gap(np.array(table)) for table in ([0.5, 1], [0.25, 1], [0.25, 3])]
     assert gaps == pytest.approx([0.5**2 / 2, 0.75**2 / 2, 0.25**2 / 2])
+
+
+def test_no_two_losses_or_samplers_look_alike_to_jit():
+    # jit compares tree structures whenever a few bits of their hashes agree.
+    hinge = linear_problem("hinge")
+    others = [linear_problem("logistic"), linear_problem("sigmoid"), hinge.minibatch(1, False)]
+    structures = [jax.tree.structure((p.objective, p.sampler)) for p in (hinge, *others)]
+    assert not any(a == b for a, b in itertools.combinations(structures, 2))
+
+
+def test_a_long_run_of_few_seeds_has_narrow_tiles_and_the_same_paths():
+    run = ensemble.Ensemble(UNIT, jsgd.sgd(0.1), 0)
+    assert planning.for_run(run.layout, 70, 70_000).tile < run.layout.tile
+    long, short = (run.values(range(70), np.array([100, last]))[0] for last in (70_000, 101))
+    np.testing.assert_allclose(long, short, rtol=1e-9)
+
+
+def test_an_xla_that_lacks_a_tuning_option_runs_without_them(monkeypatch):
+    assert compilation._options.__wrapped__() or jax.default_backend() != "cpu"
+    monkeypatch.setitem(compilation._CPU_OPTIONS, "xla_no_such_option", True)
+    assert compilation._options.__wrapped__() == {}
+
+
+@pytest.mark.parametrize("name", ["logistic", "huber"])
+@pytest.mark.parametrize(
+    ("rows", "d", "batch"), [(5, 2, 1), (16, 3, 16), (1025, 3, 17), (2500, 40, 48), (200, 600, 70)]
+)
+def test_sums_in_chunks_equal_the_plain_sums(name, rows, d, batch, x64):
+    rng = np.random.default_rng(rows)
+    A, y, x = rng.normal(size=(rows, d)), np.resize([1.0, -1.0], rows), rng.normal(size=d) / d**0.5
+    problem = getattr(problems, name)(A, y, l2=0.1, x0=x).minibatch(batch)
+
+    def plain(x, chosen=slice(None)):
+        u = A[chosen] @ x
+        each = (
+            optax.huber_loss(u, y[chosen]) if name == "huber" else jax.nn.softplus(-y[chosen] * u)
+        )
+        return each.mean() + 0.05 * x @ x
+
+    chosen = rng.integers(rows, size=batch, dtype=np.uint32)
+    sampled = problem.objective.grad(x, Rows(chosen))
+    np.testing.assert_allclose(sampled, jax.grad(plain)(x, chosen), atol=1e-13)
+    np.testing.assert_allclose(problem.gradient(x), jax.grad(plain)(x), atol=1e-13)
+    options = {"steps": 3, "record": [0, 3], "metrics": "value"}
+    values = jsgd.simulate(problem, jsgd.sgd(0.01), seeds=2, per_seed=True, **options).per_seed
+    points = jsgd.replay(problem, jsgd.sgd(0.01), 1, **options)["x"]
+    np.testing.assert_allclose(values["value"][:, 1], [plain(p) for p in points], rtol=1e-12)
 
 
 def test_diverged_seeds_are_counted_and_stay_in_the_mean():

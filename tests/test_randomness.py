@@ -3,7 +3,6 @@
 import jax
 import numpy as np
 import pytest
-import scipy.special
 import scipy.stats
 from helpers import linear_problem
 
@@ -12,18 +11,46 @@ from jsgd.problems import randomness, student_t
 KEY = randomness.block_key(jax.random.key(0), 0)
 
 
+def test_single_precision_normals_are_box_muller_to_rounding():
+    words = np.random.default_rng(0).integers(2**32, size=(2, 200_000), dtype=np.uint32)
+    words[:, :16] = np.reshape(np.meshgrid(*[[0, 2**31 - 1, 2**31, 2**32 - 1]] * 2), (2, 16))
+    radius = np.sqrt(-2 * np.log((words[0] // 2 + 0.5) / 2**31))
+    expected = radius * np.exp(2j * np.pi * words[1] / 2**32)
+    real, imaginary = np.array(randomness.box_muller(*words), float)
+    error = np.abs(real + 1j * imaginary - expected)
+    assert np.all(error < 1e-6 * radius + 1e-7 / np.maximum(radius, 2e-4))
+    assert 6.6 < np.hypot(real, imaginary).max() < 6.7
+
+
 def test_single_precision_normals_have_the_right_moments():
-    # Every value that the generator can give: 2²³ evenly spaced points through the inverse CDF.
-    low = np.nextafter(np.float32(-1), np.float32(0))
-    uniform = np.maximum(low, np.arange(2**23, dtype=np.float32) / 2**23 * (1 - low) + low)
-    values = np.asarray(np.float32(2**0.5) * jax.lax.erf_inv(uniform), np.float64)
-    moments = [np.mean(values**power) for power in (1, 2, 3, 4)]
-    np.testing.assert_allclose(moments, [0, 1, 0, 3], atol=1e-4)
-    assert abs(moments[0]) < 1e-6 and abs(moments[1] - 1) < 1e-5  # noqa: PT018
-    assert 5.0 < np.abs(values).max() < 5.5
-    drawn = np.asarray(randomness.normal(KEY, 100_000, (1,)).numbers)
-    assert np.isin(drawn[:100], values.astype(np.float32)).mean() > 0.5
-    assert scipy.stats.kstest(drawn, "norm").pvalue > 1e-4
+    # The radius and the angle are independent, so each is averaged over an even grid of words.
+    grid = np.arange(2**23, dtype=np.uint32) * 2**9 + 2**8
+    zero = np.zeros_like(grid)
+    radius = np.asarray(randomness.box_muller(grid, zero)[0], float)
+    turns = np.array(randomness.box_muller(zero, grid), float)
+    turns /= float(randomness.box_muller(zero[:1], zero[:1])[0][0])
+    for turn in turns:
+        moments = [np.mean(radius**power) * np.mean(turn**power) for power in (1, 2, 3, 4)]
+        assert np.all(np.abs(np.subtract(moments, [0, 1, 0, 3])) < [1e-6, 1e-6, 1e-6, 1e-5])
+
+
+def steps_of(block, steps):
+    return np.asarray(jax.vmap(randomness.sample_at, (None, 0))(block, np.arange(steps)))
+
+
+def test_the_normals_of_neighbouring_steps_and_coordinates_are_independent():
+    drawn = steps_of(randomness.normal(KEY, 100_001, (2,)), 100_001)
+    assert scipy.stats.kstest(drawn.ravel(), "norm").pvalue > 3e-5
+    cells = np.digitize(drawn[:-1].reshape(-1, 4), scipy.stats.norm.ppf([0.25, 0.5, 0.75]))
+    assert scipy.stats.chisquare(np.bincount(cells @ 4 ** np.arange(4))).pvalue > 3e-5
+
+
+@pytest.mark.parametrize("rows", [7, 2**14, 2**14 + 1, 3_000_000_019])
+def test_the_rows_of_neighbouring_steps_are_uniform_and_independent(rows):
+    drawn = steps_of(randomness.row_indices(KEY, 40_000, 1, rows), 40_000).astype(np.int64)
+    assert 0.999 * (rows - 1) <= drawn.max() < rows
+    cells = (drawn * 7 // rows).reshape(-1, 2) @ [7, 1]
+    assert scipy.stats.chisquare(np.bincount(cells, minlength=49)).pvalue > 1e-4
 
 
 @pytest.mark.parametrize(
@@ -41,9 +68,10 @@ def test_noise_laws(law, reference, x64):
 
 def test_wide_indices_are_the_top_of_a_64_bit_product():
     n = 3_000_000_019
-    high, low = np.asarray(jax.random.bits(KEY, (2, 1000), np.uint32)).astype(object)
+    words = jax.random.key_data(jax.random.split(KEY, 1000))
+    high, low = np.asarray(words).astype(object).T
     expected = ((high * 2**32 + low) * n) >> 64
-    assert randomness.integers_below(KEY, (1000,), n).tolist() == expected.tolist()
+    assert randomness.integers_below(KEY, 1000, n).tolist() == expected.tolist()
 
 
 def batches(problem, blocks):

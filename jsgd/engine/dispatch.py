@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any
 
 import jax
 
@@ -25,21 +26,20 @@ def _split(seeds: range, layout: Layout, lanes: int) -> Iterator[range]:
         yield seeds[tiles * k // groups * layout.tile : tiles * (k + 1) // groups * layout.tile]
 
 
-def _on_each_device(runner: GroupRunner, count: int) -> list[GroupRunner]:
-    runners = []
-    for device in jax.local_devices()[:count]:
-        with jax.enable_x64(True):  # constants are sent once, and not with every call
-            kernel, key = jax.device_put((runner.kernel, runner.key), device if count > 1 else None)
-        runners.append(dataclasses.replace(runner, kernel=kernel, key=key))
-    return runners
+def _on_device(runner: GroupRunner, device: Any) -> GroupRunner:
+    """Arrays are sent once, and not with every call. Single numbers travel faster with a call."""
+    with jax.enable_x64(True):
+        kernel = jax.tree.map(
+            lambda leaf: jax.device_put(leaf, device) if leaf.ndim else leaf, runner.kernel
+        )
+    return dataclasses.replace(runner, kernel=kernel, key=jax.device_put(runner.key, device))
 
 
 def run_locally(runner: GroupRunner, seeds: range, state: Checkpoint, saver: Saver | None) -> Tally:
     """A fixed order of merging makes results repeat, and a short queue bounds memory."""
     workers = worker_count()
-    runners = _on_each_device(
-        runner, min(jax.local_device_count(), runner.layout.tiles_for(len(seeds)))
-    )
+    devices = jax.local_devices()[: runner.layout.tiles_for(len(seeds))]
+    runners = [_on_device(runner, device if len(devices) > 1 else None) for device in devices]
     groups = itertools.islice(
         enumerate(_split(seeds, runner.layout, state.lanes)), state.merged, None
     )

@@ -17,7 +17,7 @@ from jsgd.engine.groups import GroupRunner, Pace, Tally
 from jsgd.engine.kernel import build_kernel
 from jsgd.engine.keys import as_key
 from jsgd.engine.methods import Method
-from jsgd.engine.planning import plan, worker_count
+from jsgd.engine.planning import for_run, plan, worker_count
 from jsgd.engine.recording import Steps
 from jsgd.engine.staging import digest
 from jsgd.exports import PathLike
@@ -63,9 +63,8 @@ class Ensemble:
         with jax.enable_x64(True):
             self.key = as_key(key)
             self.dynamics = Dynamics(problem, method, metrics, iterate, average)
-            kernel = build_kernel(self.dynamics, self.key)
-            self.layout = plan(self.dynamics, kernel)
-            self.kernel = kernel
+            self.kernel = build_kernel(self.dynamics, self.key)
+            self.layout = plan(self.dynamics, self.kernel)
 
     def run(
         self,
@@ -88,7 +87,7 @@ class Ensemble:
         check_memory(
             shape[0] * shape[1] * each_stop, "Record fewer steps, or keep fewer seeds' values."
         )
-        table, layout = np.empty(shape), self.layout
+        table, layout = np.empty(shape), for_run(self.layout, len(seeds), steps)
 
         def summarise_and_keep(values: Floats, rows: slice, chosen: slice) -> tuple[Any, ...]:
             part = table[rows, :, chosen.start - seeds.start : chosen.stop - seeds.start]

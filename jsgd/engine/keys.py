@@ -76,19 +76,19 @@ def with_keys_like(models: list[jax.Array], leaves: list[Any]) -> list[jax.Array
     ]
 
 
+@jax.jit
+def _with_seed(leaf: jax.Array, key: jax.Array, position: int) -> jax.Array:
+    stream = jax.random.fold_in(jax.random.fold_in(key, _METHOD_STREAM), position)
+    fold_in = jax.random.fold_in
+    for _ in range(leaf.ndim if _is_typed_key(leaf) else 0):
+        fold_in = jax.vmap(fold_in, (0, None))
+    return functools.reduce(fold_in, jax.random.bits(stream, (2,), jnp.uint32), leaf)
+
+
 def personalise(state: Any, key: jax.Array) -> Any:
     """Folds the seed into each key of a method's state, or all seeds would share its noise."""
-
-    def fold(position: int, leaf: Any) -> Any:
-        if not (_is_typed_key(leaf) or _is_raw_key(leaf)):
-            return leaf
-        stream = jax.random.fold_in(jax.random.fold_in(key, _METHOD_STREAM), position)
-        for word in jax.random.bits(stream, (2,), jnp.uint32):
-            fold_in = jax.random.fold_in
-            for _ in range(leaf.ndim if _is_typed_key(leaf) else 0):
-                fold_in = jax.vmap(fold_in, (0, None))
-            leaf = fold_in(leaf, word)
-        return leaf
-
     leaves, structure = jax.tree.flatten(state)
-    return jax.tree.unflatten(structure, (fold(*entry) for entry in enumerate(leaves)))
+    for position, leaf in enumerate(leaves):
+        if _is_typed_key(leaf) or _is_raw_key(leaf):
+            leaves[position] = _with_seed(leaf, key, position)
+    return jax.tree.unflatten(structure, leaves)

@@ -7,16 +7,18 @@ import jax
 
 from jsgd.engine.dynamics import Dynamics
 from jsgd.engine.kernel import Kernel, variation
+from jsgd.engine.staging import Staged
 from jsgd.engine.tiles import Layout
 from jsgd.memory import check_memory
 from jsgd.problems.linear_objective import CHUNK_ROWS
 
-# Past about this many numbers, an array of a tile leaves the first-level cache, and XLA hands
-# its reductions to a threaded library that costs more than it saves.
-_TILE_NUMBERS = 4095
+_TILE_NUMBERS = 2**15  # keeps a tile's widest array in the second-level cache
 _MIN_TILE, _MAX_TILE = 4, 128
-_GROUP_SEEDS = 512
-_GROUP_BYTES = 32 * 2**20
+_TILE_BYTES = 32 * 2**20
+# Every call copies a whole group's state, however few of its seeds are in use.
+_GROUP_SEEDS, _GROUP_BYTES = 2048, 4 * 2**20
+_SHORT_VECTOR = 32  # up to this length, loops vectorise better across seeds
+_NARROW_TILE, _FEW_SEEDS, _LONG_RUN = 32, 1024, 2**16
 _RECORDS_PER_CALL = 128
 _ACCELERATOR_SEEDS = 16_384
 _ACCELERATOR_SHARE = 1 / 8  # of its memory, for what is counted here; XLA needs room beside that
@@ -44,16 +46,19 @@ def _power_of_two(value: float, low: int, high: int) -> int:
     return max(low, min(high, 2 ** math.floor(math.log2(max(value, 1)))))
 
 
+def _bytes(staged: Staged) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in staged.outputs)
+
+
 def plan(dynamics: Dynamics, kernel: Kernel) -> Layout:
-    problem, parameters = dynamics.problem, jax.tree.leaves(dynamics.problem.x0)
-    widest = max(problem.objective.numbers_read(problem.batch_size), *(p.size for p in parameters))
-    held = sum(
-        leaf.size * leaf.dtype.itemsize for leaf in (*kernel.start.outputs, *kernel.draw.outputs)
-    )
+    problem, sizes = dynamics.problem, [leaf.size for leaf in jax.tree.leaves(dynamics.problem.x0)]
+    widest = max(problem.objective.numbers_read(problem.batch_size), *sizes)
+    held = _bytes(kernel.start) + _bytes(kernel.draw)
     if (memory := accelerator_bytes()) is None:
-        seeds = _power_of_two(_GROUP_BYTES / held, 1, _GROUP_SEEDS)
-        tile = min(seeds, _power_of_two(_TILE_NUMBERS / widest, _MIN_TILE, _MAX_TILE))
-        needed = 3 * worker_count() * (seeds * held + tile * 8 * widest)
+        in_cache = _power_of_two(_TILE_NUMBERS / widest, _MIN_TILE, _MAX_TILE)
+        tile = _power_of_two(_TILE_BYTES / held, 1, in_cache)
+        seeds = _power_of_two(_GROUP_BYTES / _bytes(kernel.start), tile, _GROUP_SEEDS)
+        needed = 3 * worker_count() * (seeds * _bytes(kernel.start) + tile * (held + 8 * widest))
         check_memory(needed, "Use a smaller batch, model or method state.")
     else:
         margins = min(problem.objective.rows or 0, CHUNK_ROWS)
@@ -64,7 +69,15 @@ def plan(dynamics: Dynamics, kernel: Kernel) -> Layout:
         seeds // tile,
         _RECORDS_PER_CALL,
         dynamics.block_steps,
-        problem.objective.seeds_last,
-        len(parameters),
+        problem.objective.elementwise and widest <= _SHORT_VECTOR,
+        len(sizes),
         variation(kernel),
     )
+
+
+def for_run(layout: Layout, seeds: int, steps: int) -> Layout:
+    """A few seeds in full tiles leave cores idle. In a long run, that outweighs a compilation."""
+    if seeds > _FEW_SEEDS or steps < _LONG_RUN or accelerator_bytes() is not None:
+        return layout
+    tile = min(layout.tile, _NARROW_TILE)
+    return layout._replace(tile=tile, tiles=layout.tiles * layout.tile // tile)

@@ -87,7 +87,7 @@ class Program:
     @functools.cached_property
     def epsilon(self) -> float:
         """The machine epsilon of the narrowest floats that it computes, or has as constants."""
-        # Noise is drawn in float32, but only picked out and widened.
+        # A sample may be drawn in float32, if it is only picked out and widened.
         computing = (e for e in equations(self.jaxpr) if e.primitive.name not in _SELECTIONS)
         atoms = [*self.jaxpr.invars[: self.constants], *(v for e in computing for v in e.outvars)]
         dtypes = {getattr(atom.aval, "dtype", np.dtype(bool)) for atom in atoms}

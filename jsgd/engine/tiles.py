@@ -10,9 +10,11 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
+from jsgd.engine.compilation import tuned_jit
 from jsgd.engine.kernel import Kernel, Variation
 from jsgd.engine.keys import seed_key
 from jsgd.engine.staging import Staged
+from jsgd.problems.fusion import materialised
 
 Leaves = list[jax.Array]
 
@@ -73,6 +75,11 @@ def begin(layout: Layout, kernel: Kernel, key: jax.Array, first_seed: Any) -> Gr
     return _start(layout, kernel.start, _seed_keys(layout.tiles * layout.tile, key, first_seed))
 
 
+def _with_seeds_last(leaves: Leaves, axes: list[int | None]) -> Leaves:
+    pairs = zip(leaves, axes, strict=True)
+    return [leaf if axis is None else jnp.moveaxis(leaf, axis, -1) for leaf, axis in pairs]
+
+
 def _run_tile(
     layout: Layout,
     kernel: Kernel,
@@ -82,18 +89,20 @@ def _run_tile(
     values: jax.Array,
 ) -> tuple[Leaves, jax.Array]:
     axes, length = layout.axes(layout.varies.state), layout.block_steps
-    # Samples keep their seeds first: a transposed generator is not vectorised.
-    sample_axes = [0 if flag else None for flag in layout.varies.samples]
-    draw = jax.vmap(kernel.draw, (0, None), sample_axes)
-    step = jax.vmap(kernel.step, (*axes, *sample_axes, None), axes, axis_size=layout.tile)
+    step = jax.vmap(
+        kernel.step, (*axes, *layout.axes(layout.varies.samples), None), axes, axis_size=layout.tile
+    )
+
+    def draw(block: jax.Array) -> Leaves:
+        # Seeds come first at this point: a generator that is transposed is not vectorised.
+        first = [0 if flag else None for flag in layout.varies.samples]
+        samples = materialised(jax.vmap(kernel.draw, (0, None), first)(keys, block))
+        return materialised(_with_seeds_last(samples, first)) if layout.seeds_last else samples
 
     def measure(state: Leaves) -> jax.Array:
         # With seeds last, evaluating F for a tile is one matrix product.
-        state = [
-            s if a is None else jnp.moveaxis(s, a, -1) for s, a in zip(state, axes, strict=True)
-        ]
         last = [None if axis is None else -1 for axis in axes]
-        return jax.vmap(kernel.measure, (*last, 0), -1)(*state, keys)[0]
+        return jax.vmap(kernel.measure, (*last, 0), -1)(*_with_seeds_last(state, axes), keys)[0]
 
     def unfinished(t: jax.Array, row: jax.Array, end: jax.Array) -> jax.Array:
         return (t < end) | (_at(window.stops, row) <= end)
@@ -102,20 +111,21 @@ def _run_tile(
         block = lax.div(carry[0], jnp.int32(length))
         first = block * length
         end = first + jnp.minimum(length, window.end - first)
-        samples = draw(keys, block)
+        samples = draw(block)
 
-        def run_step(offset: jax.Array, state: Leaves) -> Leaves:
-            return step(*state, *samples, offset)
+        def run_step(state: Leaves) -> Leaves:
+            return step(*state, *samples, state[0].astype(jnp.int32) - first)
 
         def run_segment(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-            t, row, state, values = carry
+            _, row, state, values = carry
             stop = _at(window.stops, row)
-            state = lax.fori_loop(t - first, jnp.minimum(stop, end) - first, run_step, state)
+            until = jnp.minimum(stop, end)
+            state = lax.while_loop(lambda state: state[0] < until, run_step, state)
             due = stop <= end
             # A row that is not due yet gets zeros, and is written again when it is.
             measured = lax.cond(due, measure, lambda _: jnp.zeros(values.shape[1:]), state)
             following = row + due.astype(row.dtype)
-            return jnp.minimum(stop, end), following, state, _put(values, measured, row)
+            return until, following, state, _put(values, measured, row)
 
         return lax.while_loop(lambda c: unfinished(c[0], c[1], end), run_segment, carry)
 
@@ -132,7 +142,7 @@ def _finite(layout: Layout, state: Leaves) -> jax.Array:
     return jax.vmap(of_seed, axes, axis_size=layout.tile)(*state[chosen])
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@tuned_jit
 def advance(
     layout: Layout, kernel: Kernel, group: Group, packed: jax.Array
 ) -> tuple[Leaves, jax.Array, jax.Array]:

@@ -14,8 +14,6 @@ import scipy.special
 from jsgd.checks import Floats
 from jsgd.problems.objective import pytree
 
-_SLICES = 16
-
 
 class Loss:
     convex: ClassVar[bool] = True
@@ -31,13 +29,8 @@ class Loss:
     def slope(self, u: Any) -> Any:
         raise NotImplementedError
 
-    def total(self, u: jax.Array) -> jax.Array:
-        """The sum of the losses. Combining slices first gives XLA one vectorised loop."""
-        length = len(u) // _SLICES
-        parts = [u[k * length : (k + 1) * length] for k in range(_SLICES)]
-        return jnp.sum(self._combined(parts)) + jnp.sum(self.value(u[_SLICES * length :]))
-
-    def _combined(self, parts: list[jax.Array]) -> Any:
+    def total(self, parts: list[jax.Array]) -> Any:
+        """The elementwise sum of the losses of these arrays."""
         return sum(map(self.value, parts))
 
     def smoothed(self, u: Floats, width: float) -> tuple[Floats, Floats]:
@@ -80,7 +73,7 @@ class Logistic(Loss):
     def slope(self, u: Any) -> Any:
         return -(scipy.special.expit if isinstance(u, np.ndarray) else jax.nn.sigmoid)(-u)
 
-    def _combined(self, parts: list[jax.Array]) -> Any:
+    def total(self, parts: list[jax.Array]) -> Any:
         # One logarithm serves the product of all the factors, each between 1 and 2.
         product = math.prod(1 + jnp.exp(-jnp.abs(part)) for part in parts)
         return jnp.log(product) + sum(jnp.abs(part) - part for part in parts) / 2

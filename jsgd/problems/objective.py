@@ -16,8 +16,23 @@ def static(**options: Any) -> Any:
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static,))
 def pytree(cls: type[T]) -> type[T]:
-    """Makes `cls` a frozen dataclass and a pytree."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True, eq=False)(cls))
+    """Makes `cls` a frozen dataclass and a pytree.
+
+    Under `register_dataclass`, two classes with the same fields have equal tree structures, so
+    `jit` would now and then run the program of one loss for another.
+    """
+    fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    traced = [field.name for field in fields if field.name not in fixed]
+
+    def flatten(node: T) -> tuple[list[Any], tuple[Any, ...]]:
+        return [getattr(node, n) for n in traced], (cls, *(getattr(node, n) for n in fixed))
+
+    def unflatten(statics: tuple[Any, ...], children: Any) -> T:
+        return cls(**dict(zip(fixed + traced, (*statics[1:], *children), strict=True)))
+
+    jax.tree_util.register_pytree_node(cls, flatten, unflatten)
+    return cls
 
 
 def to_device(tree: T) -> T:
@@ -52,8 +67,8 @@ class Objective:
     own samples.
     """
 
-    # Elementwise updates vectorise across seeds; updates that gather rows do so along each row.
-    seeds_last: ClassVar[bool] = False
+    # Whether a step gathers no rows, so that it can be vectorised across seeds.
+    elementwise: ClassVar[bool] = False
 
     @property
     def rows(self) -> int | None:

@@ -20,7 +20,7 @@ class TwoSided(Objective):
     slope: Any
     deviation: Any  # None without noise
     law: NoiseLaw
-    seeds_last: ClassVar[bool] = True
+    elementwise: ClassVar[bool] = True
 
     @property
     def noiseless(self) -> bool:

@@ -45,7 +45,7 @@ class Epochs(Sampler):
         orders = jnp.arange(rows, dtype=jnp.uint32)[None]
         if self.order != "in order":
             count = epochs if self.order == "reshuffled" else 1
-            swaps = integers_below(key, (count * rows,), np.tile(np.arange(1, rows + 1), count))
+            swaps = integers_below(key, count * rows, np.tile(np.arange(1, rows + 1), count))
             orders = jax.vmap(_permutation)(swaps.reshape(count, rows))
         indices = jnp.pad(
             jnp.broadcast_to(orders, (epochs, rows)), ((0, 0), (0, padded - rows)), "edge"

@@ -48,7 +48,7 @@ class NoisyQuadratic(QuadraticObjective):
     hessian: Any
     noise_root: Any  # None without noise
     law: NoiseLaw
-    seeds_last: ClassVar[bool] = True
+    elementwise: ClassVar[bool] = True
 
     @property
     def noiseless(self) -> bool:
@@ -114,7 +114,7 @@ class StreamingRegression(QuadraticObjective):
     """A sample is a batch of standard normal rows; the last column is the label's noise."""
 
     label_deviation: Any
-    seeds_last: ClassVar[bool] = True
+    elementwise: ClassVar[bool] = True
 
     def numbers_drawn(self, batch: int) -> int:
         return batch * (len(self.minimiser) + 1)

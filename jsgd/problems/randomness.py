@@ -30,12 +30,26 @@ class Flat:
 
     def at(self, offset: Any) -> jax.Array:
         size = math.prod(self.shape)
-        numbers = lax.dynamic_slice_in_dim(
+        return lax.dynamic_slice_in_dim(
             self.numbers, offset * size, size, allow_negative_indices=False
         ).reshape(self.shape)
-        return numbers.astype(float) if numbers.dtype == jnp.float32 else numbers
 
 
+@pytree
+class Paired(Flat):
+    """Each entry serves two steps: as the parts of a complex number, or the halves of an integer.
+
+    Philox makes 64 bits for the price of 32, but XLA would run it again for a second array.
+    """
+
+    def at(self, offset: Any) -> jax.Array:
+        pairs, odd = Flat.at(self, offset >> 1), jnp.asarray(offset & 1, jnp.uint32)
+        if jnp.iscomplexobj(pairs):
+            return jnp.where(odd, pairs.astype(complex).imag, pairs.astype(complex).real)
+        return (pairs >> 16 * odd) & 0xFFFF
+
+
+@jax.jit
 def sample_at(block: Any, offset: Any) -> Any:
     """One step's sample, from a tree of `Flat`s and of arrays with a leading axis over steps."""
 
@@ -47,6 +61,7 @@ def sample_at(block: Any, offset: Any) -> Any:
     return jax.tree.map(pick, block, is_leaf=lambda node: isinstance(node, Flat))
 
 
+@jax.jit
 def block_key(key: jax.Array, block: Any) -> jax.Array:
     """The key of one block of a seed's samples, for JAX's Philox generator.
 
@@ -63,19 +78,47 @@ def default_key(key: jax.Array) -> jax.Array:
     return jax.random.wrap_key_data(jax.random.key_data(key), impl="threefry2x32")
 
 
-def integers_below(key: jax.Array, shape: Shape, limit: Any) -> jax.Array:
-    """Uniform integers in [0, limit). `limit` is a NumPy value that broadcasts to `shape`."""
-    scale = jnp.broadcast_to(np.asarray(limit, np.uint32), shape)
-    if np.max(limit) <= _MAX_ROWS_FOR_32_BITS:
-        return lax.mulhi(jax.random.bits(key, shape, jnp.uint32), scale)
-    high, low = jax.random.bits(key, (2, *shape), jnp.uint32)
+def _word_pairs(key: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
+    """The two halves of 64 random bits. `jax.random.bits` has that width only under x64."""
+    words = jax.random.key_data(jax.random.split(key, count))
+    return words[:, 0], words[:, 1]
+
+
+def integers_below(key: jax.Array, count: int, limit: Any) -> jax.Array:
+    """Uniform integers in [0, limit). `limit` is a NumPy number, or has one for each."""
+    scale = jnp.broadcast_to(np.asarray(limit, np.uint32), (count,))
+    high, low = _word_pairs(key, count)
     carry = lax.mulhi(low, scale)
     return lax.mulhi(high, scale) + (high * scale + carry < carry).astype(jnp.uint32)
 
 
-def normal(key: jax.Array, steps: int, shape: Shape) -> Flat:
-    """Standard normals in single precision, which costs a third as much. They end at 5.4."""
-    return Flat(jax.random.normal(key, (steps * math.prod(shape),), jnp.float32), shape)
+def row_indices(key: jax.Array, steps: int, batch: int, rows: int) -> Flat:
+    if rows > _MAX_ROWS_FOR_32_BITS:
+        return Flat(integers_below(key, steps * batch, rows), (batch,))
+    words = _word_pairs(key, -(-steps // 2) * batch)
+    first, second = (lax.mulhi(word, np.uint32(rows)) for word in words)
+    return Paired(first | second << 16, (batch,))
+
+
+def _taylor(x: jax.Array, powers: range) -> jax.Array:
+    """The series of the cosine for even powers, and of the sine for odd ones."""
+    terms = [(-1) ** (k // 2) / math.factorial(k) for k in reversed(powers)]
+    return functools.reduce(lambda total, term: total * x**2 + term, terms) * x ** powers[0]
+
+
+def box_muller(first: jax.Array, second: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """Two independent standard normals in single precision, from two random words."""
+    uniform = ((first >> 1).astype(jnp.int32).astype(jnp.float32) + 0.5) * 2.0**-31
+    radius = jnp.sqrt(-2 * jnp.log(uniform))
+    half_angle = second.view(jnp.int32).astype(jnp.float32) * (math.pi * 2.0**-32)
+    # XLA's own sine and cosine would take three times as long as all the rest.
+    cos, sin = _taylor(half_angle, range(0, 14, 2)), _taylor(half_angle, range(1, 14, 2))
+    return radius * (cos**2 - sin**2), radius * 2 * sin * cos
+
+
+def normal(key: jax.Array, steps: int, shape: Shape, deviation: float = 1.0) -> Flat:
+    real, imaginary = box_muller(*_word_pairs(key, -(-steps // 2) * math.prod(shape)))
+    return Paired(lax.complex(deviation * real, deviation * imaginary), shape)
 
 
 @pytree
@@ -96,7 +139,7 @@ class NoiseLaw:
     def batch_means(self, key: jax.Array, steps: int, size: int, batch: int) -> Flat:
         """For each step, `size` means of `batch` independent draws."""
         if self.kind == "gaussian":  # a mean of Gaussians is one narrower Gaussian
-            return Flat(normal(key, steps, (size,)).numbers / math.sqrt(batch), (size,))
+            return normal(key, steps, (size,), batch**-0.5)
         draws = self._draw(key, (batch, steps * size))
         return Flat(draws.astype(float).mean(axis=0), (size,))
 

@@ -28,21 +28,26 @@ class RowTable(NamedTuple):
     def exchange(self, table: Any, params: Any) -> tuple[Any, Any, Any]:
         assert self.batch is not None
         objective, (indices, weights) = self.objective, self.batch
-        old = jax.tree.map(lambda column: take(column, indices), table)
-        change = jax.tree.map(jnp.subtract, objective.row_entries(params, indices), old)
-        # A row that is drawn twice changes the table once.
-        first = ~jnp.tril(indices[:, None] == indices[None], -1).any(axis=1)
+        table, old, change, first = _swapped(table, indices, objective.row_entries(params, indices))
         shares = jnp.ones(len(indices)) if weights is None else weights
-
-        def updated(column: jax.Array, rise: jax.Array) -> jax.Array:
-            # Adding what depends on the old entries orders the two, so the table is not copied.
-            once = jnp.where(jnp.expand_dims(first, range(1, rise.ndim)), rise, 0.0)
-            return column.at[indices].add(
-                once, mode="promise_in_bounds", wrap_negative_indices=False
-            )
-
         return (
-            jax.tree.map(updated, table, change),
+            table,
             objective.weighted_sum(old, indices, shares / len(indices)),
-            objective.weighted_sum(change, indices, first.astype(float) / self.rows),
+            objective.weighted_sum(change, indices, first / self.rows),
         )
+
+
+@jax.jit
+def _swapped(table: Any, indices: jax.Array, new: Any) -> tuple[Any, Any, Any, jax.Array]:
+    """The table with new entries; the old ones; their change; and 1 for a row's first draw."""
+    old = jax.tree.map(lambda column: take(column, indices), table)
+    change = jax.tree.map(jnp.subtract, new, old)
+    # A row that is drawn twice changes the table once.
+    first = ~jnp.tril(indices[:, None] == indices[None], -1).any(axis=1)
+
+    def updated(column: jax.Array, rise: jax.Array) -> jax.Array:
+        # Adding what depends on the old entries orders the two, so the table is not copied.
+        once = jnp.where(jnp.expand_dims(first, range(1, rise.ndim)), rise, 0.0)
+        return column.at[indices].add(once, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return jax.tree.map(updated, table, change), old, change, first.astype(float)

@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from jsgd.problems.objective import Objective, pytree, static
-from jsgd.problems.randomness import Flat, block_key, integers_below
+from jsgd.problems.randomness import block_key, integers_below, row_indices
 
 _NUMBERS_PER_BLOCK = 512
 _MAX_BLOCK_STEPS = 64
@@ -55,7 +55,7 @@ class Sampler:
 
     def block_steps(self, objective: Objective) -> int:
         fitting = _NUMBERS_PER_BLOCK // max(1, self.numbers_drawn(objective))
-        return min(_MAX_BLOCK_STEPS, 1 << max(0, fitting.bit_length() - 1))
+        return min(_MAX_BLOCK_STEPS, 1 << max(1, fitting.bit_length() - 1))  # whole pairs
 
     def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> Any:
         """The samples of one block of steps."""
@@ -68,7 +68,7 @@ class Sampler:
 
     @functools.partial(jax.jit, static_argnums=(2, 3))
     def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
-        return Rows(Flat(integers_below(key, (steps * self.batch,), rows), (self.batch,)))
+        return Rows(row_indices(key, steps, self.batch, rows))
 
     def grad(self, objective: Objective, x: Any, sample: Any) -> Any:
         return objective.grad(x, sample)
@@ -114,7 +114,7 @@ class FreshSubset(Sampler):
     def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
         # Floyd's algorithm: draw j is uniform on 0..last[j], and a repeat becomes last[j].
         last = np.arange(rows - self.batch, rows, dtype=np.uint32)
-        draws = integers_below(key, (steps * self.batch,), np.tile(last + 1, steps))
+        draws = integers_below(key, steps * self.batch, np.tile(last + 1, steps))
         draws = draws.reshape(steps, self.batch)
         by_table = rows < self.batch**2 // 16
         return Rows(jax.vmap(functools.partial(_replace_repeats, rows, by_table))(draws))

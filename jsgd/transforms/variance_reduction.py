@@ -105,6 +105,13 @@ class LooplessState(NamedTuple):
     cost: Cost
 
 
+@jax.jit
+def _geometric_wait(key: jax.Array, chance: Any) -> tuple[jax.Array, jax.Array]:
+    """A new key, and one draw that stands for all the coin flips up to the first success."""
+    key, coins = jax.random.split(key)
+    return key, 1 + jnp.floor(jnp.log1p(-jax.random.uniform(coins)) / jnp.log1p(-chance))
+
+
 def loopless_svrg(
     step_size: Schedule | Any, probability: Any
 ) -> optax.GradientTransformationExtraArgs:
@@ -143,10 +150,7 @@ def loopless_svrg(
         require_params("loopless_svrg", params)
 
         def move() -> tuple[Any, ...]:
-            # One geometric wait stands for all the coin flips up to the next move.
-            key, coins = jax.random.split(state.key)
-            wait = 1 + jnp.floor(jnp.log1p(-jax.random.uniform(coins)) / jnp.log1p(-chance))
-            return params, full_grad(params), key, wait
+            return params, full_grad(params), *_geometric_wait(state.key, chance)
 
         with jax.named_scope(RARELY):
             anchor, anchor_grad, key, wait = lax.cond(state.wait <= 0, move, lambda: state[1:5])
@@ -212,9 +216,8 @@ def saga(step_size: Schedule | Any) -> optax.GradientTransformationExtraArgs:
         updates = scaled(-eta(state.t), _corrected(grads, stale, state.mean))
         # A running mean would keep the rounding of the first, large gradients for ever.
         resum = lax.rem(state.t + 1, max(256, 2 * row_table.rows)) == 0
-        mean = lax.cond(
-            resum, lambda: row_table.mean(table), lambda: optax.tree.add(state.mean, change)
-        )
+        running = optax.tree.add(state.mean, change)
+        mean = lax.cond(resum, lambda: row_table.mean(table), lambda: running)
         return updates, SAGAState(state.t + 1, table, mean, state.cost)
 
     return optax.GradientTransformationExtraArgs(init, update)
