@@ -206,12 +206,16 @@ def _findings(search: _Search) -> dict[str, Any]:
         return {"found": False, "remark": f"For example: {workshop.unmet}."}
     if search.confirmed is not None:
         best, check, report = search.confirmed
+        tightness = report.tightness if report.tightness > 1 else best.score.ratio
     else:
         # The best of many sampled scores is too high, so each is taken again on fresh samples.
         finalists = [_rescored(search, arm.best) for arm in search.arms if arm.best is not None]
-        best = max(finalists, key=lambda found: found.score.ratio)
+        best = max(finalists, key=lambda found: (found.score.ratio, found.score.exact))
+        if search.confirm(best):
+            return _findings(search)
         best = simplify(workshop, best) if best.score.exact else best
-        check = search.check_of(best)
+        # An excess that a larger sample does not confirm is put down to chance.
+        check, tightness = search.check_of(best), min(best.score.ratio, 1.0)
     remark = (
         f"{workshop.errors} instances were skipped after {workshop.error!r}."
         if workshop.errors
@@ -219,9 +223,7 @@ def _findings(search: _Search) -> dict[str, Any]:
     )
     return {
         "found": report is not None,
-        "tightness": best.score.ratio
-        if report is None or not report.tightness > 1
-        else report.tightness,
+        "tightness": tightness,
         "step": best.score.step,
         "family": best.family.name,
         "parameters": plain(best.parameters),

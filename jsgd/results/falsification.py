@@ -61,6 +61,8 @@ class Falsification(Result):
         where = f"{self.tightness:.4g} of the bound at step {self.step}, in {self.family}"
         if self.found:
             lines.append(("measured", where))
+        elif self.tightness > 0.999:
+            lines.append(("tightest", f"{where}. The bound has no room to spare there."))
         elif self.tightness > 0:
             gain = f"Lowering the whole bound by more than {1 - self.tightness:.1%} would break it."
             lines.append(("tightest", f"{where}. {gain}"))
