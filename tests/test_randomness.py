@@ -75,12 +75,8 @@ def test_wide_indices_are_the_top_of_a_64_bit_product():
 
 
 def batches(problem, blocks):
-    def block(number):
-        samples = problem.sampler.draw(problem.objective, jax.random.key(1), number)
-        offsets = np.arange(problem.sampler.block_steps(problem.objective))
-        return jax.vmap(randomness.sample_at, (None, 0))(samples, offsets).indices
-
-    return np.asarray(jax.vmap(block)(np.arange(blocks))).reshape(-1, problem.batch_size)
+    drawn = problem.sampler.draw_many(problem.objective, jax.random.key(1), blocks)
+    return np.asarray(drawn.indices)
 
 
 @pytest.mark.parametrize(("batch", "replace", "outcomes"), [(2, True, 36), (3, False, 20)])

@@ -15,15 +15,15 @@ from jsgd.engine.dispatch import run_locally
 from jsgd.engine.dynamics import Average, Dynamics, Iterate
 from jsgd.engine.groups import GroupRunner, Pace, Tally
 from jsgd.engine.kernel import build_kernel
-from jsgd.engine.keys import as_key
+from jsgd.engine.keys import as_key, without_keys
 from jsgd.engine.methods import Method
 from jsgd.engine.planning import for_run, plan, worker_count
 from jsgd.engine.recording import Steps
-from jsgd.engine.staging import digest
 from jsgd.exports import PathLike
 from jsgd.memory import check_memory
 from jsgd.metrics import Metrics
 from jsgd.problems import Problem
+from jsgd.problems.digests import digest
 from jsgd.stats.summary import Summary
 
 Progress = Callable[[float], None] | None
@@ -126,7 +126,7 @@ class Ensemble:
             return {
                 "data": self.dynamics.problem.fingerprint,
                 "settings (steps, seeds, key, recorded steps or bound)": digest(
-                    [settings, self.key]
+                    [settings, without_keys(self.key)]
                 ),
                 "functions (the method, metrics or loss) or library versions": " ".join(
                     [*(staged.fingerprint for staged in self.kernel), str(self.layout[:4])]

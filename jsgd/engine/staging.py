@@ -7,7 +7,6 @@ sets of one shape, give equal programs, and share one compilation.
 
 import dataclasses
 import functools
-import hashlib
 import itertools
 import re
 import weakref
@@ -21,6 +20,7 @@ from jax.extend import core
 
 from jsgd.engine.keys import without_keys
 from jsgd.engine.rare_branches import with_rare_branches_looped
+from jsgd.problems.digests import digest
 from jsgd.problems.objective import pytree, static
 
 # Differentiation rules are fresh closures too, and a staged program is never differentiated.
@@ -29,19 +29,11 @@ _SELECTIONS = {"dynamic_slice", "reshape"}
 _signatures: weakref.WeakKeyDictionary[Any, Hashable] = weakref.WeakKeyDictionary()
 
 
-def digest(values: Any) -> str:
-    """Of the contents of a tree of arrays and numbers."""
-    total = hashlib.sha256()
-    for leaf in jax.tree.leaves(without_keys(values)):
-        total.update(np.ascontiguousarray(leaf).tobytes())
-    return total.hexdigest()
-
-
 def _describe(value: Any) -> Hashable:
     """A key for an equation's parameter. Identities are safe: the program keeps them alive."""
     if isinstance(value, core.Jaxpr | core.ClosedJaxpr):
         if value not in _signatures:
-            consts = digest(getattr(value, "consts", ()))
+            consts = digest(without_keys(getattr(value, "consts", ())))
             _signatures[value] = (_signature(getattr(value, "jaxpr", value)), consts)
         return _signatures[value]
     if isinstance(value, tuple | list):
@@ -115,7 +107,7 @@ class Staged:
     def fingerprint(self) -> str:
         """The same in any process, for the same function of the same numbers."""
         text = re.sub(r"0x[0-9a-f]+", "", repr(self.program.signature))
-        return digest([np.frombuffer(text.encode(), np.uint8), self.constants])
+        return digest(without_keys(self.constants), text)
 
     @property
     def inputs(self) -> list[jax.ShapeDtypeStruct]:

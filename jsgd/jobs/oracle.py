@@ -18,7 +18,6 @@ from jsgd.engine.dynamics import as_problem
 from jsgd.engine.keys import as_key
 from jsgd.problems import Problem
 from jsgd.problems.objective import to_device
-from jsgd.problems.randomness import sample_at
 from jsgd.stats.summary import Summary
 from jsgd.storage import Result
 
@@ -67,15 +66,13 @@ def _summarise(
     width = objective.numbers_read(sampler.batch) + sum(map(np.size, jax.tree.leaves(problem.x0)))
     blocks = max(1, min(_NUMBERS_PER_CALL // width, draws) // length)
 
-    def block(objective: Any, key: jax.Array) -> jax.Array:
-        samples = sampler.draw(objective, key, jnp.int32(0))
-        return jax.vmap(lambda k: function(objective, sample_at(samples, k)))(jnp.arange(length))
+    @jax.jit
+    def run(objective: Any, key: jax.Array) -> jax.Array:
+        each = jax.vmap(function, (None, 0), axis_size=blocks * length)
+        return each(objective, sampler.draw_many(objective, key, blocks))
 
-    run = jax.jit(
-        lambda objective, key: jax.vmap(block, (None, 0))(objective, jax.random.split(key, blocks))
-    )
     calls = (run(objective, k) for k in jax.random.split(key, -(-draws // (blocks * length))))
-    parts = (Summary.of(np.asarray(values).reshape(blocks * length, -1).T) for values in calls)
+    parts = (Summary.of(np.asarray(values).T) for values in calls)
     return functools.reduce(Summary.merge, parts)
 
 

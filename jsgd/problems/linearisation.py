@@ -10,7 +10,6 @@ from jax.flatten_util import ravel_pytree
 from jsgd.problems.objective import to_device
 from jsgd.problems.problem import Problem
 from jsgd.problems.quadratics import quadratic
-from jsgd.problems.randomness import sample_at
 from jsgd.problems.sampling import Rows, Sampler
 
 MAX_PARAMETERS = 4096
@@ -37,17 +36,15 @@ def linearised_at_optimum(problem: Problem) -> Problem:
         def gradient(sample: Any) -> jax.Array:
             return ravel_pytree(objective.grad(x_star, sample))[0]
 
-        def block(key: jax.Array) -> jax.Array:
-            samples = Sampler().draw(objective, key, jnp.int32(0))
-            offsets = jnp.arange(Sampler().block_steps(objective))
-            return jax.vmap(lambda offset: gradient(sample_at(samples, offset)))(offsets)
+        @jax.jit
+        def gradients(key: jax.Array) -> jax.Array:
+            if objective.rows:
+                return jax.vmap(gradient)(Rows(jnp.arange(objective.rows)[:, None]))
+            count = _BLOCKS * Sampler().block_steps(objective)
+            return jax.vmap(gradient, axis_size=count)(Sampler().draw_many(objective, key, _BLOCKS))
 
-        if objective.rows:
-            draws = jax.jit(jax.vmap(gradient))(Rows(jnp.arange(objective.rows)[:, None]))
-        else:
-            draws = jax.jit(jax.vmap(block))(jax.random.split(jax.random.key(0), _BLOCKS))
-    centred = np.asarray(draws).reshape(-1, len(flat))
-    centred = centred - centred.mean(axis=0)
+        draws = np.asarray(gradients(jax.random.key(0)))
+    centred = draws - draws.mean(axis=0)
     noise = k.beta * centred.T @ centred / len(centred)
     origin = np.asarray(flat)
     return quadratic(np.asarray(hessian), noise=noise, x0=origin, x_star=origin)

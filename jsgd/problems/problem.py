@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import hashlib
 from typing import Any
 
 import jax
@@ -13,6 +12,7 @@ import optax
 from jsgd import checks
 from jsgd.problems.analysis import Analysis, Ball, distance
 from jsgd.problems.constants import Constants
+from jsgd.problems.digests import digest
 from jsgd.problems.objective import Objective, to_device
 from jsgd.problems.orders import Epochs, Importance, Order
 from jsgd.problems.sampling import FreshSubset, FullBatch, Rows, Sampler
@@ -155,10 +155,7 @@ class Problem:
     @functools.cached_property
     def fingerprint(self) -> str:
         """A digest of the data, start and domain, by which a repeated run can be recognised."""
-        digest = hashlib.sha256(str(self).encode())
-        for leaf in jax.tree.leaves((self.objective, self.x0, self.sampler, self.ball)):
-            digest.update(np.ascontiguousarray(leaf).data)
-        return digest.hexdigest()[:16]
+        return digest((self.objective, self.x0, self.sampler, self.ball), str(self))[:16]
 
     def _rows(self, option: str) -> int:
         if self.objective.rows is None:

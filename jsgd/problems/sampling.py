@@ -13,7 +13,7 @@ import numpy as np
 from jax import lax
 
 from jsgd.problems.objective import Objective, pytree, static
-from jsgd.problems.randomness import block_key, integers_below, row_indices
+from jsgd.problems.randomness import block_key, integers_below, row_indices, sample_at
 
 _NUMBERS_PER_BLOCK = 512
 _MAX_BLOCK_STEPS = 64
@@ -69,6 +69,16 @@ class Sampler:
     @functools.partial(jax.jit, static_argnums=(2, 3))
     def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
         return Rows(row_indices(key, steps, self.batch, rows))
+
+    def draw_many(self, objective: Objective, key: jax.Array, blocks: int) -> Any:
+        """The samples of this many independent blocks, with one leading axis over all steps."""
+        offsets = jnp.arange(self.block_steps(objective))
+
+        def block(key: jax.Array) -> Any:
+            return jax.vmap(sample_at, (None, 0))(self.draw(objective, key, jnp.int32(0)), offsets)
+
+        samples = jax.vmap(block)(jax.random.split(key, blocks))
+        return jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2), samples)
 
     def grad(self, objective: Objective, x: Any, sample: Any) -> Any:
         return objective.grad(x, sample)

@@ -12,7 +12,7 @@ from jsgd.problems import Problem
 from jsgd.theorems import conditions as need
 from jsgd.theorems.convex import lipschitz_setting
 from jsgd.theorems.outline import Hypotheses, known, running_sum, sgd_limit, step_sizes, theorem
-from jsgd.transforms.averaging import average_iterates, suffix_average
+from jsgd.transforms.averaging import average_iterates, suffix_average, suffix_length
 from jsgd.transforms.descent import sgd
 
 
@@ -115,7 +115,7 @@ def suffix_averaging(problem: Problem, horizon: int, fraction: float = 0.5) -> C
     Source: Rakhlin, Shamir and Sridharan, 2012.
     """
     average = suffix_average(horizon, fraction)
-    p = math.ceil(fraction * horizon - 1e-9) / horizon
+    p = suffix_length(horizon, fraction) / horizon
     Hypotheses({"the average must leave out x⁰ (lower fraction, or raise horizon)": 0 < p < 1})
     claim, G2, mu = _strongly_convex_claim(problem, "gap_of_average")
     bound = (2 - 2.5 * math.log1p(-p)) * G2 / (p * mu * horizon)

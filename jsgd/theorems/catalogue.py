@@ -153,9 +153,7 @@ _ENTRIES = [
     Entry(strongly_convex.fixed_step_sharp),
     Entry(strongly_convex.diminishing_step_unprojected, natural_step=_over_mu(2)),
     Entry(stages.halving),
-    Entry(
-        strongly_convex.root_finding,
-    ),
+    Entry(strongly_convex.root_finding),
     Entry(lemmas.pathwise_descent, natural_step=_crossing_step),
     Entry(lemmas.expected_descent),
     Entry(lemmas.distance_lemma),

@@ -77,6 +77,11 @@ def suffix_average(horizon: int, fraction: float = 0.5) -> optax.GradientTransfo
     >>> float(averaged_iterate(state))  # of 2 and 3
     2.5
     """
+    length = suffix_length(horizon, fraction)
+    return average_iterates(start=horizon - length)
+
+
+def suffix_length(horizon: int, fraction: float) -> int:
     horizon = checks.integer("horizon", horizon, 1)
     fraction = checks.number("fraction", fraction, "above 0 and at most 1", lambda v: 0 < v <= 1)
-    return average_iterates(start=horizon - max(1, math.ceil(fraction * horizon - 1e-9)))
+    return max(1, math.ceil(fraction * horizon - 1e-9))
