@@ -1,4 +1,4 @@
-"""Times `simulate` beside plain JAX and Numba.
+"""Times `simulate` beside plain JAX, Numba and a ceiling.
 Run: python benchmarks/engine.py [headline] [methods] [shapes]"""
 
 import statistics
@@ -6,6 +6,7 @@ import sys
 
 import jax
 import numpy as np
+from ceiling import least_work
 from jax_peer import plain_jax
 from numba_peer import threaded_numba
 from timing import environment, print_header, print_row, race
@@ -24,28 +25,29 @@ def check_agreement(run: jsgd.Run, values: np.ndarray, name: str) -> None:
         raise SystemExit(f"{name} disagrees: {values.mean(axis=0)} against {ours.mean}")
 
 
-def compare(work: Workload, rounds: int) -> float:
+def compare(work: Workload) -> float:
     problem = work.problem()
     options = {"steps": work.steps, "seeds": work.seeds, "record": work.record, "metrics": "value"}
     timings = race(
         {
+            "ceiling": least_work(work),
             "plain JAX": plain_jax(work),
             "Numba": threaded_numba(work),
             "jsgd": lambda: jsgd.simulate(problem, work.transformation(), **options),
         },
-        rounds,
+        rounds=2,
     )
-    ours = timings.pop("jsgd")
-    for name, timing in timings.items():
-        check_agreement(ours.result, timing.result, name)
-    ratio = min(timing.warm for timing in timings.values()) / ours.warm
-    costs = [f"{t.warm / work.seeds / work.steps * 1e9:.3g}" for t in (*timings.values(), ours)]
-    size = f"{work.seeds:,} × {work.steps:,}"
+    ceiling, *peers, ours = timings.values()
+    for name in ("plain JAX", "Numba"):
+        check_agreement(ours.result, timings[name].result, name)
+    ratio = min(peer.warm for peer in peers) / ours.warm
+    costs = (t.warm / work.seeds / work.steps * 1e9 for t in (*peers, ours, ceiling))
     print_row(
         work,
-        size,
-        *(f"{float(c):g}" for c in costs),
+        f"{work.seeds:,} × {work.steps:,}",
+        *(f"{float(f'{cost:.3g}'):g}" for cost in costs),
         f"{ratio:.1f}×",
+        f"{ceiling.warm / ours.warm:.0%}",
         f"{max(0, ours.first - ours.warm):.1f} s",
     )
     return ratio
@@ -59,10 +61,9 @@ def summary(name: str, ratios: list[float]) -> str:
 
 if __name__ == "__main__":
     print(f"Nanoseconds per seed-step; {environment()}\n")
-    print_header(
-        "workload", "seeds × steps", "plain JAX", "Numba", "jsgd", "over the faster", "compiling"
-    )
+    costs = ("plain JAX", "Numba", "jsgd", "ceiling")
+    print_header("workload", "seeds × steps", *costs, "ratio", "of ceiling", "compiling")
     with jax.enable_x64(True):
-        for name in sys.argv[1:] or ["headline"]:
-            rounds = 3 if name == "headline" else 2
-            print(summary(name, [compare(work, rounds) for work in TABLES[name]]), flush=True)
+        ratios = {name: list(map(compare, TABLES[name])) for name in sys.argv[1:] or TABLES}
+    ratios["all"] = [ratio for table in ratios.values() for ratio in table]
+    print("", *(summary(*entry) for entry in ratios.items()), sep="\n")

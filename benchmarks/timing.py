@@ -16,6 +16,7 @@ class Timing(NamedTuple):
 
 
 def timed(function: Callable[[], Any]) -> tuple[float, Any]:
+    time.sleep(0.15)  # the threads of Numba and BLAS spin for a while after their work
     start = time.perf_counter()
     result = function()
     return time.perf_counter() - start, result
