@@ -6,17 +6,17 @@ from jsgd import metrics
 from jsgd.checks import Floats
 from jsgd.claims import Claim
 from jsgd.engine.recording import Steps
-from jsgd.problems.analysis import EPSILON, distance
+from jsgd.problems.analysis import EPSILON, UNDERFLOW, distance
 from jsgd.stats.rule import Thresholds
 
-_UNDERFLOW, _OVERFLOW = 1e-290, 1e250
+_OVERFLOW = 1e250
 
 
 def resolution(claim: Claim, steps: Steps, epsilon: float) -> Floats:
     """The level below which the arithmetic may fail to follow the claim's metric."""
     named, constants = metrics.named(claim.metric), claim.problem.constants
     if named is None or named.quantity == "value":
-        return np.full(len(steps), _UNDERFLOW)
+        return np.full(len(steps), UNDERFLOW)
     has_optimum = metrics.needs_optimum(claim.metric) or constants.mu
     optimum = constants.optimum if has_optimum else None
     ball, x = (
@@ -32,7 +32,7 @@ def resolution(claim: Claim, steps: Steps, epsilon: float) -> Floats:
         floor += stall * np.sqrt(constants.second_moment or 0.0)
     if named.quantity == "gap" and optimum is not None and constants.supplied:
         floor += 64 * epsilon * abs(optimum.lower)  # a user's gap is the difference F − F*
-    return floor + _UNDERFLOW
+    return floor + UNDERFLOW
 
 
 def thresholds(claim: Claim, steps: Steps, epsilon: float, slack: float = 0.0) -> Thresholds:

@@ -9,12 +9,10 @@ import optax
 from jsgd import checks
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.problems.analysis import EPSILON, distance
+from jsgd.problems.analysis import EPSILON, UNDERFLOW, distance
 from jsgd.theorems import conditions as need
 from jsgd.theorems.outline import Hypotheses, known, theorem
 from jsgd.transforms.descent import sgd
-
-_UNDERFLOW = 1e-290
 
 
 def _moments_at_start(problem: Problem, hypotheses: Hypotheses) -> tuple[float, float]:
@@ -49,7 +47,7 @@ def pathwise_descent(problem: Problem, step_size: float) -> Claim:
         gradient = problem.gradient(before)
         # Both the values and the points are rounded.
         size = jnp.abs(new) + jnp.abs(old) + optax.tree.norm(gradient) * optax.tree.norm(x)
-        excess = new - old - optax.tree.vdot(gradient, move) - 256 * EPSILON * size - _UNDERFLOW
+        excess = new - old - optax.tree.vdot(gradient, move) - 256 * EPSILON * size - UNDERFLOW
         return jnp.where(excess <= 0, 0.0, excess / (k.L * optax.tree.norm(move, squared=True) / 2))
 
     method = optax.chain(sgd(eta), optax.trace(0.0))  # the trace remembers the last move
