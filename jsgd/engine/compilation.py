@@ -14,6 +14,8 @@ _CPU_OPTIONS: dict[str, Any] = {
     "xla_backend_optimization_level": 2,
     # The YNNPACK library is quick at matrix products, but a sum handed to it is not fused.
     "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
+    # The default leaves half of an AVX-512 register idle. It changes nothing on other processors.
+    "xla_cpu_prefer_vector_width": 512,
 }
 
 
