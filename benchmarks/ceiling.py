@@ -13,6 +13,8 @@ import numba
 import numpy as np
 from workloads import Workload
 
+from jsgd.engine.compilation import tuned_jit
+
 _WORDS = 8192
 _PRODUCT = 512  # rows and seeds in one matrix product
 
@@ -22,8 +24,8 @@ def _bits_alone(work: Workload) -> Callable[[], object]:
     normals = work.batch * (work.d + 1) if work.kind == "streaming" else work.d
     calls = work.seeds * work.steps * normals // (2 * _WORDS * threads)
 
-    @jax.jit
-    def draw(key: jax.Array) -> jax.Array:
+    @tuned_jit
+    def draw(calls: int, key: jax.Array) -> jax.Array:
         def add(k: jax.Array, total: jax.Array) -> jax.Array:
             return total + jax.random.bits(jax.random.fold_in(key, k), total.shape, jnp.uint64)
 
@@ -31,7 +33,7 @@ def _bits_alone(work: Workload) -> Callable[[], object]:
 
     def in_thread(key: jax.Array) -> np.ndarray:
         with jax.enable_x64(True):
-            return np.asarray(draw(key))
+            return np.asarray(draw(calls, key))
 
     def run() -> object:
         keys = jax.random.split(jax.random.key(0, impl="philox4x32"), threads)
