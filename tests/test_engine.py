@@ -223,7 +223,10 @@ def test_iterate_names_the_point_that_is_measured():
     np.testing.assert_array_equal(path[:, 0], [3, 1.5, 0.75])
 
 
-def test_host_memory_does_not_grow_with_seeds_or_steps():
+def test_host_memory_does_not_grow_with_seeds_or_steps(monkeypatch):
+    # With more workers, the peak depends on how their temporary arrays happen to overlap.
+    monkeypatch.setattr("jsgd.engine.dispatch.worker_count", lambda: 1)
+
     def peak(seeds, steps):
         tracemalloc.start()
         jsgd.simulate(UNIT, jsgd.sgd(0.1), steps=steps, seeds=seeds)
