@@ -14,7 +14,7 @@ from jsgd.jobs.oracle import OracleCheck, check_oracle
 from jsgd.jobs.search.families import FAMILIES, Family
 from jsgd.jobs.survey import Survey, applicable_theorems
 from jsgd.jobs.sweeps import sweep
-from jsgd.jobs.verification import verify
+from jsgd.jobs.verification.driver import verify
 from jsgd.problems import Problem
 from jsgd.results.comparison import Comparison
 from jsgd.results.falsification import Falsification

@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
@@ -53,6 +54,22 @@ def one_of(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise refuse(name, "one of " + ", ".join(map(repr, options)), value)
     return value
+
+
+def shaped_like(name: str, tree: Any, params: Any) -> Any:
+    """`tree`, if it has the shapes of the parameters. Broadcasting would hide a mistake."""
+
+    def leaf(expected: Any, given: Any) -> Any:
+        if jnp.shape(given) == jnp.shape(expected):
+            return given
+        if jnp.size(given) == jnp.size(expected) == 1:
+            return jnp.reshape(given, jnp.shape(expected))
+        raise ValueError(
+            f"{name} must have the shape of the parameters, {jnp.shape(expected)}; "
+            f"got {jnp.shape(given)}"
+        )
+
+    return jax.tree.map(leaf, params, tree)
 
 
 def finite_array(name: str, value: Any, ndims: Collection[int] | None = None) -> Floats:

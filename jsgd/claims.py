@@ -1,21 +1,19 @@
 """A claim: a bound on the expectation of a metric, and the conditions under which it is made."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import jax
 import numpy as np
 
 from jsgd import checks, metrics
 from jsgd.checks import Floats
+from jsgd.curves import Curve, Proved, evaluate_curve
 from jsgd.engine.dynamics import Average, Iterate, as_problem
 from jsgd.engine.methods import Method, as_method
 from jsgd.engine.recording import Steps, listed_steps
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
-
-Curve = Callable[[Floats], Any]
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -25,7 +23,7 @@ class Claim:
     Args:
         problem: from `jsgd.problems`.
         method: any optax gradient transformation.
-        bound: a function of float64 steps. It may be infinite, as C/t is at t = 0.
+        bound: a function of the step t, as a float64. It may be infinite, as C/t is at t = 0.
         metric: a name, or a non-negative function of `(x, state)`.
         hypotheses: maps each readable condition to whether it is met.
         at: the steps where the bound is asserted. The default is all.
@@ -86,14 +84,25 @@ class Claim:
     def applicable(self) -> bool:
         return not self.unmet
 
-    def bound_at(self, steps: Any) -> Floats:
+    def bound_at(self, steps: Any, quickly: bool = False) -> Floats:
         """The bound at `steps`: infinite wherever it is not asserted."""
         steps = np.asarray(steps)
         asserted = np.full(len(steps), True) if self.at is None else np.isin(steps, self.at)
         values = np.full(len(steps), np.inf)
         if asserted.any():
-            values[asserted] = evaluate_curve("bound", self.bound, steps[asserted])
+            values[asserted] = evaluate_curve("bound", self.bound, steps[asserted], quickly)
         return values
+
+    @property
+    def setting(self) -> tuple[object, ...]:
+        """The parts that decide what values the metric can take."""
+        return self.problem, self.method, self.metric, self.iterate, self.average
+
+    @property
+    def limit_is_supplied(self) -> bool:
+        """Whether there is a `limit` that nobody has proved for this setting."""
+        proved = isinstance(self.limit, Proved) and self.limit.setting == self.setting
+        return self.limit is not None and not proved
 
     def limit_at(self, steps: Steps) -> Floats | None:
         """A sure upper limit on the metric at `steps`, if one is known."""
@@ -112,22 +121,3 @@ class Claim:
 def _is_no_answer(value: Any) -> bool:
     """A function or a string is always true, so it would never stop a claim."""
     return callable(value) or isinstance(value, str) or np.size(value) != 1
-
-
-def evaluate_curve(name: str, curve: Curve, steps: Any) -> Floats:
-    """A user's function of t at each step. It may take an array, or one step at a time."""
-    t = np.array(steps, dtype=np.float64)
-    with jax.enable_x64(True), np.errstate(all="ignore"):
-        try:
-            values = np.array(curve(t), dtype=np.float64)
-        except (TypeError, ValueError):  # as `if t > 0` and `math.sqrt(t)` raise on an array
-            values = np.array([curve(step) for step in t], dtype=np.float64)
-    if values.shape not in ((), t.shape):
-        raise ValueError(f"{name} must give one number for each step; got shape {values.shape}")
-    values = np.broadcast_to(values, t.shape)
-    if np.isnan(values).any():
-        raise ValueError(
-            f"{name} must be a number at every step; got NaN at step "
-            f"{t[np.argmax(np.isnan(values))]:.0f}. Use at= to assert it only where it is defined."
-        )
-    return values

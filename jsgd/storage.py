@@ -40,16 +40,20 @@ class Result:
         save(self, path)
 
 
+def _is_saved(field: dataclasses.Field[Any], owner: object) -> bool:
+    """An optional field is left out while it is empty."""
+    if field.metadata.get("optional"):
+        return bool(getattr(owner, field.name))
+    return field.metadata.get("saved", True)
+
+
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if type(value) in _TYPES.values():
         if isinstance(value, enum.Enum):
             fields = {"value": value.value}
         elif dataclasses.is_dataclass(value):
-            fields = {
-                f.name: getattr(value, f.name)
-                for f in dataclasses.fields(value)
-                if f.metadata.get("saved", True)
-            }
+            names = (f.name for f in dataclasses.fields(value) if _is_saved(f, value))
+            fields = {name: getattr(value, name) for name in names}
         else:
             fields = value._asdict()
         return {"type": type(value).__name__, "fields": _encode(fields, arrays)["dict"]}

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jsgd.stats import bands
-from jsgd.stats.betting import Wealth
+from jsgd.stats.betting import Bet
 from jsgd.stats.summary import Summary
 
 
@@ -36,15 +36,15 @@ LAWS = {
 def test_bets_against_a_true_mean_rarely_win(law):
     # A rate of 5% would give more than 73 of 1000 with probability under 1e-3.
     values = LAWS[law](np.random.default_rng(0), (1000, 1024))
-    assert Wealth.above(values, np.ones(1000)).wins(0.05).sum() <= 73
-    assert Wealth.above(values, np.full(1000, 0.4)).wins(0.05).mean() > 0.9
+    assert Bet.above(np.ones(1000)).wealth(values).wins(0.05).sum() <= 73
+    assert Bet.above(np.full(1000, 0.4)).wealth(values).wins(0.05).mean() > 0.9
 
 
 def test_certificates_of_a_false_mean_are_rare():
     values = 10.0 * (np.random.default_rng(0).random((1000, 512)) < 0.1)
     limit = np.full(1000, 10.0)
-    assert Wealth.below(values, np.ones(1000), limit).wins(0.05).sum() <= 73
-    assert Wealth.below(values, np.full(1000, 2.0), limit).wins(0.05).mean() > 0.9
+    assert Bet.below(np.ones(1000), limit).wealth(values).wins(0.05).sum() <= 73
+    assert Bet.below(np.full(1000, 2.0), limit).wealth(values).wins(0.05).mean() > 0.9
 
 
 def test_the_band_covers_the_whole_curve():

@@ -71,7 +71,8 @@ def print_reports(reports: Sequence[Report]) -> None:
     remarks: list[str] = []
     for report in reports:
         mark = ""
-        if remark := " ".join([report.reason, *report.notes]).strip():
+        steps = [f"Steps {report.covered}."] * (len(report.coverage) > 1)
+        if remark := " ".join([report.reason, *report.notes, *steps]).strip():
             mark = f" [{len(remarks) + 1}]"
             remarks.append(f"{mark.strip()} {remark}")
         step = report.tightest_step
@@ -85,6 +86,6 @@ def print_reports(reports: Sequence[Report]) -> None:
         )
     output = console()
     output.print(rows)
-    output.print("\nTightness is the largest measured/bound after t = 0.")
+    output.print("\nTightness is the largest measured/bound once the metric has halved or doubled.")
     for remark in remarks:
         output.print(remark)

@@ -9,7 +9,7 @@ from jsgd import checks, exports
 from jsgd.claims import Claim
 from jsgd.cli import cases, terminal
 from jsgd.cli.data_options import DataOptions, with_data_options
-from jsgd.jobs.verification import verify
+from jsgd.jobs.verification.driver import verify
 from jsgd.results.report import Report
 from jsgd.theorems.catalogue import CATALOGUE, LECTURES
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from jsgd.exports import PathLike
 
 SAVE_SECONDS = 5.0
 _RUN_TO_SAVE_RATIO = 20
+_CALLBACK = "the run has a Python callback, and jsgd cannot tell whether that has changed"
 
 
 @storage.stored
@@ -31,13 +33,16 @@ class Checkpoint:
 
 
 class Saver:
-    def __init__(self, path: PathLike) -> None:
+    def __init__(self, path: PathLike, calls_back: bool) -> None:
+        self._calls_back = calls_back
         several = f".{jax.process_index()}-of-{jax.process_count()}" * (jax.process_count() > 1)
         self._path, self._due = Path(f"{path}{several}"), 0.0
 
     def resumed(self, fresh: Checkpoint) -> Checkpoint:
         """What the file holds, if there is one and it belongs to this run."""
         if not self._path.exists():
+            if self._calls_back:
+                warnings.warn(f"this checkpoint cannot be resumed: {_CALLBACK}.", stacklevel=1)
             self.save(fresh)  # finds out now if it cannot be written
             return fresh
         found: Any = storage.load(self._path)
@@ -51,6 +56,11 @@ class Saver:
             raise ValueError(
                 f"the checkpoint '{self._path}' is from a run with other {differing[0]}. "
                 "Repeat that call exactly, or use another path."
+            )
+        if self._calls_back:
+            raise ValueError(
+                f"the checkpoint '{self._path}' cannot be resumed: {_CALLBACK}. Delete it to start "
+                "afresh, or write the callback in JAX."
             )
         if fresh.kept is not None:
             np.copyto(fresh.kept, found.kept)  # type: ignore[arg-type]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from jsgd import checks, metrics
-from jsgd.engine.keys import key_type, metric_key, personalise
+from jsgd.engine.keys import key_type, metric_key, personalise, update_stream
 from jsgd.engine.methods import Method, as_method, offer
 from jsgd.metrics import Metric, Metrics
 from jsgd.problems import Problem
@@ -32,6 +32,7 @@ class State(NamedTuple):
     average: Any  # None unless a metric needs it
     totals: dict[str, jax.Array]  # the running sums behind metrics such as "mean_gap"
     weighted: dict[str, Any]  # the averages behind "weighted_sq_grad_norm"
+    stream: jax.Array  # behind the `key` keyword
 
 
 def as_problem(problem: Any) -> Problem:
@@ -79,10 +80,14 @@ class Dynamics:
 
     def point(self, params: Any, method_state: Any) -> Any:
         """The iterate that is measured and averaged."""
-        return params if self._iterate is None else self._iterate(params, method_state)
+        if self._iterate is None:
+            return params
+        return checks.shaped_like(
+            "the result of iterate", self._iterate(params, method_state), params
+        )
 
     def start(self, key: jax.Array, x0: Any = None) -> State:
-        x0 = self._x0 if x0 is None else x0
+        x0 = self._projected(self._x0 if x0 is None else x0)  # it may be outside by rounding
         method = self._prepared(personalise(self.method.init(x0), key), x0)
         method = jax.tree.map(_settled, method)
         averaged = any(metric.at == "average" for metric in self._named)
@@ -93,7 +98,10 @@ class Dynamics:
             for m in self._named
             if m.at == "weighted"
         }
-        return State(zero_count(), x0, method, average, totals, weighted)
+        return State(zero_count(), x0, method, average, totals, weighted, update_stream(key))
+
+    def _projected(self, x: Any) -> Any:
+        return x if self._ball is None else onto_ball(x, *self._ball)
 
     def _prepared(self, state: Any, x0: Any) -> Any:
         """Completes each part of a method's state whose shape depends on the problem."""
@@ -114,7 +122,10 @@ class Dynamics:
     def step(self, state: State, samples: Any, offset: jax.Array) -> State:
         """One update, on the sample at `offset` in a block."""
         sample = sample_at(samples, offset)
-        return self.update(state, self._sampler.grad(self._objective, state.params, sample), sample)
+        return self.update(state, self.gradient(state.params, sample), sample)
+
+    def gradient(self, params: Any, sample: Any) -> Any:
+        return self._sampler.grad(self._objective, params, sample)
 
     def sample_shapes(self) -> Any:
         key = jax.ShapeDtypeStruct((), key_type())
@@ -122,10 +133,10 @@ class Dynamics:
 
     def update(self, state: State, grads: Any, sample: Any) -> State:
         extras = self._extras(state.params, grads, sample)
+        extras["key"] = jax.random.fold_in(state.stream, state.t)
         updates, method = offer(self.method.update, extras, grads, state.method, state.params)
-        params = optax.apply_updates(state.params, updates)
-        if self._ball is not None:
-            params = onto_ball(params, *self._ball)
+        updates = checks.shaped_like("the method's update", updates, state.params)
+        params = self._projected(optax.apply_updates(state.params, updates))
         method = jax.tree.map(_in_precision_of, state.method, method)
 
         def including(average: Any, value: Any) -> Any:
@@ -140,14 +151,14 @@ class Dynamics:
             quantity: total + self._evaluate(quantity, self.point(state.params, state.method))
             for quantity, total in state.totals.items()
         }
-        return State(state.t + 1, params, method, average, totals, weighted)
+        return State(state.t + 1, params, method, average, totals, weighted, state.stream)
 
     def _extras(self, params: Any, grads: Any, sample: Any) -> dict[str, Any]:
         """What a method may ask for by keyword. The compiler drops whatever it does not use."""
         objective, sampler = self._objective, self._sampler
 
         def sample_grad(x: Any) -> Any:
-            return sampler.grad(objective, x, sample)
+            return self.gradient(x, sample)
 
         # optax's line searches refuse any keyword that `value_fn` does not name.
         def value_fn(
@@ -157,6 +168,7 @@ class Dynamics:
             full_grad: Any = None,
             indices: Any = None,
             row_table: Any = None,
+            key: Any = None,
         ) -> jax.Array:
             return sampler.loss(objective, x, sample)
 

@@ -2,32 +2,33 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
 import numpy as np
 
 from jsgd.checks import Floats
-from jsgd.engine import hosts
+from jsgd.engine import hosts, inspection, seeding
 from jsgd.engine.checkpoints import Checkpoint, Saver
 from jsgd.engine.dispatch import run_locally
 from jsgd.engine.dynamics import Average, Dynamics, Iterate
 from jsgd.engine.groups import GroupRunner, Pace, Tally
-from jsgd.engine.kernel import build_kernel
-from jsgd.engine.keys import as_key, without_keys
+from jsgd.engine.kernel import build_kernel, check_repeats
+from jsgd.engine.keys import as_key
 from jsgd.engine.methods import Method
 from jsgd.engine.planning import for_run, plan, worker_count
 from jsgd.engine.recording import Steps
 from jsgd.exports import PathLike
+from jsgd.jaxprs import digest
 from jsgd.memory import check_memory
 from jsgd.metrics import Metrics
 from jsgd.problems import Problem
-from jsgd.problems.digests import digest
 from jsgd.stats.summary import Summary
 
 Progress = Callable[[float], None] | None
-_BYTES_PER_STOP = 400  # of one group's statistics for one metric, with its bets
+_BYTES_PER_STOP = 80  # of one group's statistics for one metric, in pieces and joined
+_PROBED_STEPS = np.arange(33)
 
 
 def _reporter(progress: Progress, total: int) -> Callable[[int], None]:
@@ -65,6 +66,42 @@ class Ensemble:
             self.dynamics = Dynamics(problem, method, metrics, iterate, average)
             self.kernel = build_kernel(self.dynamics, self.key)
             self.layout = plan(self.dynamics, self.kernel)
+        if problem.objective.rows is None and not (
+            problem.noiseless or any(self.layout.varies.samples)
+        ):
+            raise seeding.keyless_sample()
+        # A second trace costs little beside compiling, but much beside a short, warm run.
+        if (traced := ("traced twice", self.kernel.programs)) not in self._memo:
+            self.check_repeats()
+            self._memo[traced] = True
+
+    @property
+    def _memo(self) -> dict[Hashable, Any]:
+        return self.kernel.step.program.memo
+
+    @functools.cached_property
+    def precision(self) -> inspection.Precision:
+        with jax.enable_x64(True):
+            return inspection.precision(self.dynamics, self.kernel)
+
+    @functools.cached_property
+    def work(self) -> inspection.Work:
+        return inspection.work(self.kernel, self.layout.varies, self.layout.block_steps)
+
+    @functools.cached_property
+    def is_indicator(self) -> bool:
+        """Whether the first metric is a boolean."""
+        with jax.enable_x64(True):
+            return inspection.is_indicator(self.dynamics, self.key)
+
+    def check_repeats(self) -> None:
+        """Refuses functions that draw on the host, whether when traced or in a callback."""
+        with jax.enable_x64(True):
+            check_repeats(self.kernel, build_kernel(self.dynamics, self.key))
+        if self.kernel.calls_back:
+            first, second = (self.values(range(1), _PROBED_STEPS) for _ in range(2))
+            if not np.array_equal(first, second, equal_nan=True):
+                raise seeding.unrepeatable("a callback")
 
     def run(
         self,
@@ -96,7 +133,7 @@ class Ensemble:
 
         small = len(seeds) <= max(layout.tile, jax.process_count() - 1)
         share = seeds if small else hosts.own_share(seeds)
-        pace = self.kernel.step.program.memo.setdefault((self.kernel.programs, layout), Pace())
+        pace = self._memo.setdefault((self.kernel.programs, layout), Pace())
         report = _reporter(progress, len(share) * steps)
         runner = GroupRunner(
             layout, self.kernel, self.key, stops, steps, summarise_and_keep, report, pace
@@ -111,7 +148,7 @@ class Ensemble:
 
         def work() -> tuple[Tally, Floats]:
             state = Checkpoint(identity, worker_count(), kept=own)
-            saver = None if checkpoint is None else Saver(checkpoint)
+            saver = None if checkpoint is None else Saver(checkpoint, self.kernel.calls_back)
             return run_locally(
                 runner, share, state if saver is None else saver.resumed(state), saver
             ), own
@@ -126,7 +163,7 @@ class Ensemble:
             return {
                 "data": self.dynamics.problem.fingerprint,
                 "settings (steps, seeds, key, recorded steps or bound)": digest(
-                    [settings, without_keys(self.key)]
+                    [settings, self.key]
                 ),
                 "functions (the method, metrics or loss) or library versions": " ".join(
                     [*(staged.fingerprint for staged in self.kernel), str(self.layout[:4])]

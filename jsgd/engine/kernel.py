@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from jsgd.engine import seeding
 from jsgd.engine.dynamics import Dynamics, State
 from jsgd.engine.staging import Program, Staged, stage
 
@@ -21,9 +22,8 @@ class Kernel(NamedTuple):
         return tuple(staged.program for staged in self)
 
     @property
-    def epsilon(self) -> float:
-        """The machine epsilon of the run: larger than float64's if a user's code is narrower."""
-        return max(self.step.program.epsilon, self.measure.program.epsilon)
+    def calls_back(self) -> bool:
+        return any(program.calls_back for program in self.programs)
 
 
 def check_steady(state: State, following: State) -> None:
@@ -85,6 +85,21 @@ def _varying_outputs(function: Staged, varying: Sequence[bool]) -> tuple[bool, .
     return tuple(answer)
 
 
+_PARTS = ("the method's init", "the sample", "the method, a schedule or the gradient", "the metric")
+
+
+def _check_seeded(kernel: Kernel, state: Sequence[bool], samples: Sequence[bool]) -> None:
+    inputs = ((True,), (True, False), (*state, *samples, False), (*state, True))
+    for staged, varying, where in zip(kernel, inputs, _PARTS, strict=True):
+        seeding.check_draws(staged, varying, where)
+
+
+def check_repeats(kernel: Kernel, again: Kernel) -> None:
+    for staged, other, where in zip(kernel, again, _PARTS, strict=True):
+        if not staged.repeats(other):
+            raise seeding.unrepeatable(where)
+
+
 def variation(kernel: Kernel) -> Variation:
     known = kernel.step.program.memo
     if kernel.programs not in known:
@@ -96,6 +111,7 @@ def variation(kernel: Kernel) -> Variation:
             if wider == state:
                 break
             state = wider
+        _check_seeded(kernel, state, samples)
         values = [_varying_outputs(kernel.measure, (*flags, True))[0] for flags in (first, state)]
         known[kernel.programs] = Variation(samples, state, *values)
     return known[kernel.programs]

@@ -9,8 +9,11 @@ import numpy as np
 
 from jsgd import checks
 
+KeyLike = int | jax.Array | np.ndarray
+
 _METHOD_STREAM = np.uint32(2**32 - 1)  # far from the indices that `split` uses
 _METRIC_STREAM = np.uint32(2**32 - 2)
+_UPDATE_STREAM = np.uint32(2**32 - 3)
 
 
 def _is_typed_key(leaf: Any) -> bool:
@@ -57,6 +60,11 @@ def seed_key(key: Any, seed: Any) -> jax.Array:
 
 def metric_key(key: jax.Array, t: Any) -> jax.Array:
     return jax.random.fold_in(jax.random.fold_in(key, _METRIC_STREAM), t)
+
+
+def update_stream(key: jax.Array) -> jax.Array:
+    """Folding a step into this gives the `key` keyword of that step's update."""
+    return jax.random.fold_in(key, _UPDATE_STREAM)
 
 
 def without_keys(tree: Any) -> Any:

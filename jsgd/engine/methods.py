@@ -1,5 +1,6 @@
 """Brings optax's optimisers to one calling convention."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
@@ -43,8 +44,27 @@ def offer(update: Callable[..., Any], extras: dict[str, Any], *arguments: Any) -
             if f"unexpected keyword argument '{k}'" not in str(error)
         }
         if len(taken) == len(extras):
+            if "required keyword-only argument" in str(error):
+                error.add_note(
+                    f"jsgd offers the keywords {', '.join(extras) or 'in its manual'}. Inside "
+                    "optax.chain, only an optax.GradientTransformationExtraArgs receives them."
+                )
             raise
     return offer(update, taken, *arguments)
+
+
+def _with_named_keywords(plain: Method) -> optax.GradientTransformationExtraArgs:
+    """optax gives a plain transformation no keywords. It gets `key`, and those that it requires."""
+    parameters = inspect.signature(plain.update).parameters.values()
+    wanted = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is p.empty}
+    if any(p.name == "key" or p.kind is p.VAR_KEYWORD for p in parameters):
+        wanted.add("key")
+
+    def update(grads: Any, state: Any, params: Any = None, **extras: Any) -> tuple[Any, Any]:
+        taken = {name: value for name, value in extras.items() if name in wanted}
+        return offer(plain.update, taken, grads, state, params)
+
+    return optax.GradientTransformationExtraArgs(plain.init, update)
 
 
 def as_method(method: Any) -> optax.GradientTransformationExtraArgs:
@@ -56,4 +76,6 @@ def as_method(method: Any) -> optax.GradientTransformationExtraArgs:
     # optax.lookahead wants a pair of parameters, and its type does not tell it apart.
     if getattr(method.init, "__qualname__", "").startswith("lookahead.<locals>"):
         method = _with_slow_weights_in_state(method)
-    return optax.with_extra_args_support(method)
+    if isinstance(method, optax.GradientTransformationExtraArgs):
+        return method
+    return _with_named_keywords(method)

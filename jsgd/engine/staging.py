@@ -9,62 +9,19 @@ import dataclasses
 import functools
 import itertools
 import re
-import weakref
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
-from jsgd.engine.keys import without_keys
+from jsgd import jaxprs
 from jsgd.engine.rare_branches import with_rare_branches_looped
-from jsgd.problems.digests import digest
+from jsgd.precision import EPSILON, epsilon_of
 from jsgd.problems.objective import pytree, static
 
-# Differentiation rules are fresh closures too, and a staged program is never differentiated.
-_DERIVATIVE_RULES = {"jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees"}
 _SELECTIONS = {"dynamic_slice", "reshape"}
-_signatures: weakref.WeakKeyDictionary[Any, Hashable] = weakref.WeakKeyDictionary()
-
-
-def _describe(value: Any) -> Hashable:
-    """A key for an equation's parameter. Identities are safe: the program keeps them alive."""
-    if isinstance(value, core.Jaxpr | core.ClosedJaxpr):
-        if value not in _signatures:
-            consts = digest(without_keys(getattr(value, "consts", ())))
-            _signatures[value] = (_signature(getattr(value, "jaxpr", value)), consts)
-        return _signatures[value]
-    if isinstance(value, tuple | list):
-        return tuple(map(_describe, value))
-    return value if isinstance(value, Hashable) else id(value)
-
-
-def _signature(jaxpr: Any) -> Hashable:
-    """Equal for jaxprs that compute the same function of their inputs."""
-    inputs = (*jaxpr.constvars, *jaxpr.invars)
-    numbers = {var: number for number, var in enumerate(inputs)}
-
-    def name(atom: Any) -> Hashable:
-        if isinstance(atom, core.Literal):
-            return atom.aval, np.asarray(atom.val).tobytes()
-        return numbers[atom]
-
-    equations = []
-    for eqn in jaxpr.eqns:
-        params = ((k, _describe(v)) for k, v in eqn.params.items() if k not in _DERIVATIVE_RULES)
-        equations.append((eqn.primitive, tuple(params), tuple(map(name, eqn.invars))))
-        numbers.update({var: len(numbers) + k for k, var in enumerate(eqn.outvars)})
-    return tuple(var.aval for var in inputs), tuple(equations), tuple(map(name, jaxpr.outvars))
-
-
-def equations(jaxpr: Any) -> Iterator[Any]:
-    """Every equation, nested ones included."""
-    for eqn in jaxpr.eqns:
-        yield eqn
-        for inner in core.jaxprs_in_params(eqn.params):
-            yield from equations(inner)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -80,11 +37,23 @@ class Program:
     def epsilon(self) -> float:
         """The machine epsilon of the narrowest floats that it computes, or has as constants."""
         # A sample may be drawn in float32, if it is only picked out and widened.
-        computing = (e for e in equations(self.jaxpr) if e.primitive.name not in _SELECTIONS)
+        computing = (e for e in jaxprs.equations(self.jaxpr) if e.primitive.name not in _SELECTIONS)
         atoms = [*self.jaxpr.invars[: self.constants], *(v for e in computing for v in e.outvars)]
-        dtypes = {getattr(atom.aval, "dtype", np.dtype(bool)) for atom in atoms}
-        floats = [dtype for dtype in dtypes if jnp.issubdtype(dtype, jnp.floating)]
-        return max(float(jnp.finfo(dtype).eps) for dtype in [np.float64, *floats])
+        return _narrowest(atoms)
+
+    def epsilon_after(self, marked: Sequence[bool]) -> float:
+        """The same, among what is computed from the marked arguments."""
+        reached = (op.eqn for op in jaxprs.operations(self.jaxpr, marked) if op.reached)
+        return _narrowest([var for eqn in reached for var in eqn.outvars])
+
+    @functools.cached_property
+    def calls_back(self) -> bool:
+        return any(map(jaxprs.is_callback, jaxprs.equations(self.jaxpr)))
+
+
+def _narrowest(atoms: Sequence[core.Var]) -> float:
+    dtypes = (getattr(atom.aval, "dtype", bool) for atom in atoms)
+    return max(map(epsilon_of, dtypes), default=EPSILON)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -107,7 +76,14 @@ class Staged:
     def fingerprint(self) -> str:
         """The same in any process, for the same function of the same numbers."""
         text = re.sub(r"0x[0-9a-f]+", "", repr(self.program.signature))
-        return digest(without_keys(self.constants), text)
+        return jaxprs.digest(self.constants, text)
+
+    def repeats(self, other: "Staged") -> bool:
+        """Whether a second trace of one function gave the same function of the same numbers."""
+        if self.program is not other.program:  # a callback may be a fresh closure
+            return self.fingerprint == other.fingerprint
+        pairs = [(a, b) for a, b in zip(self.constants, other.constants, strict=True) if a is not b]
+        return jaxprs.digest([a for a, _ in pairs]) == jaxprs.digest([b for _, b in pairs])
 
     @property
     def inputs(self) -> list[jax.ShapeDtypeStruct]:
@@ -178,7 +154,7 @@ def stage(function: Callable[..., Any], *examples: Any) -> tuple[Staged, Any]:
     """The staged function, which takes and returns leaves, and the shapes of its result."""
     closed, shapes = _trace(function, examples)
     jaxpr, constants = _with_constants_as_inputs(closed)
-    signature = _signature(jaxpr), len(constants)
+    signature = jaxprs.signature(jaxpr), len(constants)
     known = _programs_with(signature)
     if not known:
         known.append(Program(with_rare_branches_looped(jaxpr), len(constants), signature))

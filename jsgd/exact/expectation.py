@@ -9,6 +9,7 @@ import numpy as np
 
 from jsgd import checks
 from jsgd.checks import Floats
+from jsgd.engine import seeding
 from jsgd.engine.dynamics import Average, Dynamics, Iterate, State, as_problem
 from jsgd.engine.kernel import check_steady
 from jsgd.engine.keys import key_type
@@ -19,12 +20,15 @@ from jsgd.exact import moments
 from jsgd.exact.linearity import LINEAR, ZERO, Unproved, prove
 from jsgd.exact.noise import NotExactError, noise_of
 from jsgd.metrics import NAMED, Metrics, resolve
+from jsgd.precision import EPSILON, precision_of
 from jsgd.problems import Problem
 from jsgd.problems.quadratic_analysis import QuadraticAnalysis
 from jsgd.storage import Result
 from jsgd.transforms.averaging import averaged_iterate
 
 _COLUMNS = {"sq_distance": 0, "gap": 1, "value": 1, "sq_grad_norm": 2}
+_JITTER = 1e-11  # far above rounding, and too small to compound
+_OVERFLOWING = 1e150
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -68,6 +72,7 @@ class Recursion:
             )
             staged = _stage(dynamics)
         hessian = self._analysis.hessian
+        sizes = np.abs(problem.x0) + np.abs(self._analysis.minimiser)
         self._system = moments.System(
             *staged,
             noise,
@@ -75,11 +80,47 @@ class Recursion:
             hessian.values.copy(),
             hessian.into_basis(problem.x0).copy(),
             hessian.into_basis(self._analysis.minimiser).copy(),
+            sizes if hessian.basis is None else np.full_like(sizes, np.linalg.norm(sizes)),
         )
 
     @property
-    def epsilon(self) -> float:
+    def program_epsilon(self) -> float:
         return self._system.transition.program.epsilon
+
+    @property
+    def epsilon(self) -> float:
+        """Of the narrowest floats that the method computes in, or that its numbers came from."""
+        return max(self.program_epsilon, precision_of(self._system.transition.constants))
+
+    def check_repeats(self, again: "Recursion") -> None:
+        """Refuses a method that gave other numbers when it was traced again."""
+        ours, theirs = self._system, again._system
+        if not (ours.start.repeats(theirs.start) and ours.transition.repeats(theirs.transition)):
+            raise seeding.unrepeatable("the method")
+
+    def rounding(
+        self, stops: Steps, curve: Floats, epsilon: float, start_epsilon: float
+    ) -> tuple[Floats, Floats]:
+        """What one rounding of each term does to the first metric, whose values are `curve`.
+
+        The recursion is run again with noise in their place, so errors fade as the method's do.
+
+        Returns:
+            The mean square that they add to the iterate, in the metric's units. And what
+            cancellation can add to the metric itself, which is infinite if it overflowed and may
+            have come back.
+        """
+
+        def response(jitter: moments.Jitter) -> tuple[Floats, Floats]:
+            twin, *_ = self.curves(stops, jitter).values()
+            with np.errstate(invalid="ignore"):
+                return np.nan_to_num(np.maximum(twin - curve, 0.0)) / _JITTER, twin
+
+        copies, start = (_JITTER * (e / epsilon) ** 2 for e in (EPSILON, start_epsilon))
+        products, _ = response(moments.Jitter(copies=copies, products=_JITTER, start=start))
+        sums, twin = response(moments.Jitter(sums=_JITTER))
+        is_lost = ~np.isfinite(curve) & ~(twin > _OVERFLOWING)
+        return epsilon**2 * products, np.where(is_lost, np.inf, EPSILON * sums)
 
     @property
     def cost(self) -> float:
@@ -87,16 +128,20 @@ class Recursion:
         system, size = self._system, len(self._system.x0)
         return system.noise.cost() + len(system.slots) ** 3 * size ** (1 + system.noise.dense)
 
-    def curves(self, stops: Steps) -> dict[str, Floats]:
+    def curves(self, stops: Steps, jitter: moments.Jitter | None = None) -> dict[str, Floats]:
+        system, peaks = dataclasses.replace(self._system, jitter=jitter), np.zeros(())
         curves = {name: np.empty(len(stops)) for name in self._named}
         state, totals, end = None, np.zeros(3), int(stops[-1]) + 1
         length = int(np.clip(1e9 // self.cost, 1, moments.CHUNK))  # short enough to interrupt
         for first in range(0, end, length):
             count = min(length, end - first)
             with jax.enable_x64(True):
-                state, table = moments.advance(self._system, state, count)
+                state, table = moments.advance(system, state, count)
             values = np.asarray(table)[:count]
-            values = np.where(np.isnan(values), np.inf, values)  # a moment has overflowed
+            if not np.isfinite(values).all():  # NaN is an overflow only after vast values
+                vast = np.fmax.accumulate(np.fmax(values, peaks)) > _OVERFLOWING
+                values = np.where(np.isnan(values) & vast, np.inf, values)
+            peaks = np.fmax(peaks, values[-1])
             with np.errstate(over="ignore"):
                 sums = np.cumsum(np.concatenate([totals[None], values[:, 0]]), axis=0)
             totals, t = sums[-1], np.arange(first, first + count)[:, None]
@@ -163,4 +208,5 @@ def expect(
         recursion = Recursion(problem, method, metrics, iterate, average)
     except NotExactError as error:
         raise NotExactError(f"No exact expectation: {error}. Use simulate instead.") from None
+    recursion.check_repeats(Recursion(problem, method, metrics, iterate, average))
     return Expectation(stops, recursion.curves(stops))

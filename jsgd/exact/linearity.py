@@ -14,7 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
 
+from jsgd import jaxprs
 from jsgd.engine.staging import Staged
+from jsgd.precision import SINGLE, epsilon_of
 
 
 class Proved(enum.IntEnum):
@@ -31,7 +33,7 @@ class Unproved(NamedTuple):
 Kind = Proved | Unproved
 ZERO, CLOCK, ARRAY, LINEAR = Proved
 _OFFSET = Unproved("adds a constant to a term in the gradient or the parameters")
-_CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
+_RANDOM = Unproved("draws random numbers")
 _SUMS = {"add", "add_any", "sub"}
 _SAME_VALUES = {"copy", "stop_gradient", "convert_element_type", "broadcast_in_dim", "reshape"}
 _ELEMENTWISE = _SUMS | _SAME_VALUES | {"neg", "mul", "div", "pow", "sqrt", "select_n", "max", "min"}
@@ -62,6 +64,8 @@ def _of_linear(eqn: Any, inputs: Sequence[Kind]) -> Kind:
     same_shape = all(
         v.aval.shape == after.shape for v, k in zip(eqn.invars, inputs, strict=True) if k == LINEAR
     )
+    if epsilon_of(after.dtype) > SINGLE:
+        return Unproved(f"rounds the gradient or the parameters to {after.dtype}")
     if same_shape and jnp.issubdtype(after.dtype, jnp.floating):
         if name in _SUMS:
             return join(*inputs)
@@ -79,17 +83,25 @@ def _of_linear(eqn: Any, inputs: Sequence[Kind]) -> Kind:
     return Unproved(f"applies `{name}` to the gradient or the parameters")
 
 
+def _hidden_inputs(eqn: Any) -> list[Unproved]:
+    """What makes an equation, or a loop's body, more than a function of its operands."""
+    inside = [eqn, *(e for j in core.jaxprs_in_params(eqn.params) for e in jaxprs.equations(j))]
+    if any(map(jaxprs.is_callback, inside)):
+        return [Unproved("calls back into Python")]
+    return [_RANDOM] if any(map(jaxprs.is_draw, inside)) else []
+
+
 def _apply(eqn: Any, inputs: list[Kind]) -> list[Kind]:
     name = eqn.primitive.name
-    if name in _CALLS:
+    if name in jaxprs.CALLS:
         (inner,) = core.jaxprs_in_params(eqn.params)
         return _propagate(inner, inputs)
     if name == "cond" and inputs[0] in (ZERO, CLOCK):
         branches = [_propagate(branch.jaxpr, inputs[1:]) for branch in eqn.params["branches"]]
         return [functools.reduce(join, kinds) for kinds in zip(*branches, strict=True)]
     unproved = [kind for kind in inputs if isinstance(kind, Unproved)]
-    if unproved or "callback" in name:
-        return [[*unproved, Unproved("calls back into Python")][0]] * len(eqn.outvars)
+    if unproved := unproved or _hidden_inputs(eqn):
+        return [unproved[0]] * len(eqn.outvars)
     if LINEAR in inputs:
         return [_of_linear(eqn, inputs) for _ in eqn.outvars]
     return [_of_clocks(eqn, inputs, output) for output in eqn.outvars]
@@ -119,7 +131,7 @@ def prove(start: Staged, transition: Staged) -> tuple[Kind, ...]:
     """
     known = transition.program.memo
     if start.program not in known:
-        state = _propagate(start.program.jaxpr, [Unproved("draws random numbers"), LINEAR])
+        state = _propagate(start.program.jaxpr, [_RANDOM, LINEAR])
         sample = [Unproved("uses the sample's loss or rows")] * (
             len(transition.inputs) - len(state) - 1
         )

@@ -14,10 +14,20 @@ from jax import lax
 
 from jsgd.engine.staging import Staged
 from jsgd.exact.noise import Noise
-from jsgd.problems.analysis import EPSILON
+from jsgd.precision import EPSILON
 from jsgd.problems.objective import pytree, static
 
 CHUNK = 4096  # steps in one call
+SATURATION = 1e200
+
+
+class Jitter(NamedTuple):
+    """Noise that stands for rounding. Each is a variance, as a share of the term that it joins."""
+
+    sums: float = 0.0  # in adding up covariances, which may cancel
+    copies: float = 0.0  # in a term whose coefficient is ±1
+    products: float = 0.0  # in any other term
+    start: float = 0.0  # in x⁰ − x*
 
 
 @pytree
@@ -30,6 +40,8 @@ class System:
     curvatures: Any
     x0: Any
     x_star: Any
+    sizes: Any  # of what was rounded on the way to each coordinate of x⁰ − x*
+    jitter: Jitter | None = None
 
 
 class Moments(NamedTuple):
@@ -49,7 +61,12 @@ def _initial(system: System) -> Moments:
     origin = jnp.stack([state[slot][0].astype(float) for slot in system.slots])
     mean = origin[:, None] * (system.x0 - system.x_star)
     shape = (len(origin), *mean.shape, *(x0.shape if system.noise.dense else ()))
-    return Moments(state, origin, mean, jnp.zeros(shape))
+    covariance = jnp.zeros(shape)
+    if system.jitter is not None:
+        variances = system.jitter.start * system.sizes**2
+        spread = jnp.diag(variances) if system.noise.dense else variances
+        covariance = jnp.tensordot(jnp.outer(origin, origin), spread, 0)
+    return Moments(state, origin, mean, covariance)
 
 
 def _coefficients(system: System, clocks: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
@@ -74,6 +91,45 @@ def _mix(weights: jax.Array, slots: jax.Array) -> jax.Array:
     return sum(weights[:, k].reshape(spread) * slots[k][None] for k in range(len(slots)))  # type: ignore[return-value]
 
 
+def _rounding(
+    system: System,
+    jitter: Jitter,
+    matrix: jax.Array,
+    moments: Moments,
+    noise: jax.Array,
+    drifts: jax.Array,
+) -> jax.Array:
+    """The variance that one step's rounding adds to each slot, and then to each point."""
+    covariance, squares, dense = moments.covariance, moments.mean**2, system.noise.dense
+    diagonals = jnp.diagonal(covariance, axis1=2, axis2=3) if dense else covariance
+    own = jnp.abs(jnp.diagonal(diagonals).T)
+    weights, pull = matrix[:, :-1] ** 2, matrix[:, -1:] ** 2
+    shares = jnp.where(weights == 1, jitter.copies, jitter.products)
+    stiffness = system.curvatures[None] ** 2
+    gradient = stiffness * (own + squares)[:1] + jnp.abs(jnp.diag(noise) if dense else noise)[None]
+    located = _mix(weights, moments.origin**2)[:, None] * system.x_star[None] ** 2
+    terms = pull * gradient + jnp.where(drifts == 0, 0.0, located)
+    # The noise of rows is a difference of terms in the mean, too.
+    summed = _mix(weights, own) + pull * stiffness * (own + dense * system.beta * squares)[:1]
+    return _mix(shares * weights, own + squares) + jitter.products * terms + jitter.sums * summed
+
+
+def _with_variances(moments: Moments, variances: jax.Array) -> Moments:
+    """Adds independent noise, given as [slot, d]."""
+    blocks = jax.vmap(jnp.diag)(variances) if moments.covariance.ndim == 4 else variances
+    slots = jnp.arange(len(variances))
+    return moments._replace(covariance=moments.covariance.at[slots, slots].add(blocks))
+
+
+def _saturated(moments: Moments) -> Moments:
+    """Scaled down where it would overflow, which leaves a lower bound on what follows."""
+    size = jnp.maximum(jnp.abs(moments.covariance).max(), (moments.mean**2).max())
+    shrink = SATURATION / jnp.maximum(size, SATURATION)
+    return moments._replace(
+        mean=jnp.sqrt(shrink) * moments.mean, covariance=shrink * moments.covariance
+    )
+
+
 def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
     """The next moments, and E‖e‖², E gap and E‖∇F‖² at each point of the current state."""
     h, dense, (clocks, origin, mean, covariance) = system.curvatures, system.noise.dense, moments
@@ -92,17 +148,24 @@ def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
     squares = (_mix(points, mean) + drift(points, 1.0)) ** 2 + _mix(
         pairs, variances.reshape(-1, len(h))
     )
+    second = covariance[0, 0] + (jnp.outer(mean[0], mean[0]) if dense else mean[0] ** 2)
+    noise = system.beta * system.noise(mean[0], second)
+    if system.jitter is not None:
+        drifts = jnp.concatenate([drift(A, origin), drift(points, 1.0)])
+        rounding = _rounding(system, system.jitter, matrix, moments, noise, drifts)
+        squares += rounding[count:]
     values = jnp.sum(squares[:, None] * jnp.stack([jnp.ones_like(h), h / 2, h**2])[None], axis=2)
 
     def moved(z: jax.Array, curvature: jax.Array) -> jax.Array:
         """A·z + b·H·z₀, along the first axis."""
         return _mix(A, z) + _mix(b, jnp.broadcast_to(curvature, z.shape[1:])[None] * z[:1])
 
-    second = covariance[0, 0] + (jnp.outer(mean[0], mean[0]) if dense else mean[0] ** 2)
-    noise = system.beta * system.noise(mean[0], second)
     half = moved(covariance, h[:, None] if dense else h).swapaxes(0, 1)
     covariance = moved(half, h).swapaxes(0, 1) + _mix(b, _mix(b, noise[None])[None])
-    return Moments(clocks, origin, moved(mean, h) + drift(A, origin), covariance), values
+    following = Moments(clocks, origin, moved(mean, h) + drift(A, origin), covariance)
+    if system.jitter is not None:
+        following = _saturated(_with_variances(following, rounding[:count]))
+    return following, values
 
 
 @functools.partial(jax.jit, donate_argnums=1)

@@ -81,11 +81,11 @@ def noise_of(problem: Problem) -> Noise:
     if isinstance(analysis, StreamingAnalysis):
         return DiagonalNoise(2 * analysis.minimum * hessian.values, hessian.values)
     if isinstance(analysis, LeastSquaresAnalysis):
-        rows = hessian.into_basis(analysis.features)
+        rows = analysis.rows_in_basis()
         gradients = analysis.residuals[:, None] * rows
         gradients -= gradients.mean(axis=0)
         covariance = gradients.T @ gradients / len(rows)
-        return RowNoise(rows, gradients, covariance, hessian.values - analysis.l2)
+        return RowNoise(rows, gradients, covariance, analysis.data_curvatures)
     if not analysis.law.has_variance:
         raise NotExactError(f"the noise must have a finite variance; got {analysis.law}")
     return DiagonalNoise(analysis.noise_by_direction, None)

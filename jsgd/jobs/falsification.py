@@ -20,7 +20,7 @@ from jsgd.jobs.search.families import RESHUFFLED, Family, Recipe, as_families, c
 from jsgd.jobs.search.scoring import BROKEN, PLAINLY_BROKEN, score
 from jsgd.jobs.search.simplification import simplify
 from jsgd.jobs.search.spaces import dimensions
-from jsgd.jobs.verification import verify
+from jsgd.jobs.verification.driver import verify
 from jsgd.results.falsification import Falsification
 from jsgd.results.report import Report
 from jsgd.stats.rule import Verdict
@@ -198,12 +198,14 @@ def falsify(
 
 def _findings(search: _Search) -> dict[str, Any]:
     workshop, report = search.workshop, None
+    failures = workshop.failures
     if not workshop.scored:
-        if workshop.error is not None and (workshop.errors or not workshop.unmet):
+        if failures.counts and (workshop.applicable or not workshop.unmet):
+            cause = failures.examples[failures.counts.most_common(1)[0][0]]
             raise ValueError(
-                f"the theorem raised an error on every instance: {workshop.error!r}"
-            ) from workshop.error
-        return {"found": False, "remark": f"For example: {workshop.unmet}."}
+                f"the theorem raised an error on every instance. {failures}"
+            ) from cause
+        return {"found": False, "remark": f"For example: {workshop.unmet}. {failures}".strip()}
     if search.confirmed is not None:
         best, check, report = search.confirmed
         tightness = report.tightness if report.tightness > 1 else best.score.ratio
@@ -216,11 +218,6 @@ def _findings(search: _Search) -> dict[str, Any]:
         best = simplify(workshop, best) if best.score.exact else best
         # An excess that a larger sample does not confirm is put down to chance.
         check, tightness = search.check_of(best), min(best.score.ratio, 1.0)
-    remark = (
-        f"{workshop.errors} instances were skipped after {workshop.error!r}."
-        if workshop.errors
-        else ""
-    )
     return {
         "found": report is not None,
         "tightness": tightness,
@@ -230,7 +227,7 @@ def _findings(search: _Search) -> dict[str, Any]:
         "code": _code(workshop.theorem, best, check),
         "report": report,
         "claim": best.claim,
-        "remark": remark,
+        "remark": str(failures),
     }
 
 

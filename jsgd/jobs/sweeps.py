@@ -1,5 +1,6 @@
 """One method over a grid of hyperparameters and batch sizes."""
 
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -27,6 +28,7 @@ MAX_CELLS = 100_000
 _DRIFT = 0.05  # the change over the second half of a run that still counts as settled
 _COUPLED_SEEDS = 64
 _LONG_RUN = 2**20
+_STEP_SIZE_NAMES = {"step_size", "learning_rate", "lr", "eta"}  # of one and the same thing
 
 
 def _cells(grid: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -63,6 +65,21 @@ def _forgot_its_start(from_x0: Floats, from_optimum: Floats) -> bool:
     difference = Summary.of(from_x0 - from_optimum)
     allowed = _DRIFT * abs(from_x0.mean()) + 3 * np.nan_to_num(difference.stderr)
     return bool(abs(difference.mean) <= allowed)
+
+
+def _claim_of(theorem: Callable[..., Claim], problem: Problem, values: dict[str, Any]) -> Claim:
+    signature = inspect.signature(theorem)
+    taken = _STEP_SIZE_NAMES & signature.parameters.keys()
+    given = _STEP_SIZE_NAMES & values.keys()
+    if len(taken) == len(given) == 1:
+        values = {min(taken) if name in given else name: value for name, value in values.items()}
+    try:
+        signature.bind(problem, **values)
+    except TypeError as error:
+        raise ValueError(
+            f"theorem must take the grid's names, {', '.join(values)}, as keywords; {error}"
+        ) from None
+    return theorem(problem, **values)
 
 
 def _theorem_floor(claim: Claim) -> float:
@@ -115,7 +132,7 @@ def sweep(
         grid: the values for each name. "batch_size" goes to the problem instead.
         record: the steps of each cell's curve. The middle and last steps are always recorded.
         metric: one name or function. The other arguments down to `average` are as for `simulate`.
-        theorem: adds the floor of `theorem(problem, *values)`, such as `theorems.fixed_step`.
+        theorem: adds the floor of `theorem(problem, **cell)`, such as `theorems.fixed_step`.
         linearised: adds the floor of the quadratic problem that matches this one at x*.
         progress: is called with the share of the work that is done.
 
@@ -143,7 +160,7 @@ def sweep(
     floors: dict[str, list[float]] = {}
     if theorem is not None:
         claims = [
-            theorem(p, *values.values()) for (p, _), values in zip(runs, arguments, strict=True)
+            _claim_of(theorem, p, values) for (p, _), values in zip(runs, arguments, strict=True)
         ]
         if other := {claim.metric for claim in claims if claim.applicable} - {chosen}:
             raise checks.refuse("theorem", f"about the sweep's metric, {name!r}", other.pop())

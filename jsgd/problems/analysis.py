@@ -11,10 +11,8 @@ import numpy as np
 from jsgd.checks import Floats
 from jsgd.problems.objective import Optimum
 
-EPSILON = float(np.finfo(np.float64).eps)
 # Lets a value computed as 1/(Lc) or as a ball's radius count as being on the limit.
 ROUNDING = 1e-12
-UNDERFLOW = 1e-290  # below this, a product of a few factors may round to 0
 
 
 class NoMinimiserError(ValueError):

@@ -1,6 +1,7 @@
 """The constants of one problem, with its batch size, domain and start."""
 
 import functools
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -39,6 +40,7 @@ class Constants:
         self._problem, self._analysis = problem, problem.analysis
         self.beta = problem.sampler.variance_factor(problem.objective)
         self.supplied = problem.analysis.supplied
+        self._initial_gaps: dict[Hashable, float] = {}
 
     @property
     def convex(self) -> bool | None:
@@ -83,15 +85,19 @@ class Constants:
     def x_star(self) -> Any:
         return None if self.optimum is None else self.optimum.x
 
-    @functools.cached_property
+    @property
     def initial_gap(self) -> float | None:
         """Δ₀ = F(x⁰) − F*."""
         if self.optimum is None or self.f_star is None or self._problem.objective.estimated:
             return None
+        version = self._problem.objective.version(self._problem.x0)
+        if version not in self._initial_gaps:
+            self._initial_gaps = {version: self._gap_at_start(self.optimum)}
+        return self._initial_gaps[version]
+
+    def _gap_at_start(self, optimum: Optimum) -> float:
         with jax.enable_x64(True):
-            objective, x0, optimum = to_device(
-                (self._problem.objective, self._problem.x0, self.optimum)
-            )
+            objective, x0, optimum = to_device((self._problem.objective, self._problem.x0, optimum))
             return float(objective.gap(x0, optimum))
 
     @property

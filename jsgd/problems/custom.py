@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd import checks
+from jsgd import checks, jaxprs
 from jsgd.problems.models import Skeleton
-from jsgd.problems.objective import Objective, pytree, static
+from jsgd.problems.objective import Objective, pytree, static, to_device
 from jsgd.problems.problem import Problem, like
 from jsgd.problems.randomness import default_key
 from jsgd.problems.sampling import Rows, take
@@ -20,6 +20,8 @@ from jsgd.problems.supplied import SuppliedAnalysis
 
 Function = Callable[..., Any]
 _CHUNK_ROWS = 256
+# Names the scope of code that defines F, where a draw from a fixed key is just a constant.
+PART_OF_F = "part_of_F"
 
 
 @pytree
@@ -55,6 +57,13 @@ class CustomObjective(Objective):
 @pytree
 class FiniteSum(CustomObjective):
     data: Any
+
+    def _one_loss(self, x: Any, example: Any) -> jax.Array:
+        with jax.named_scope(PART_OF_F):
+            return CustomObjective._one_loss(self, x, example)
+
+    def version(self, x: Any) -> Hashable:
+        return _version(self._one_loss, x, jax.tree.map(lambda column: column[0], self.data))
 
     @property
     def rows(self) -> int:
@@ -113,7 +122,18 @@ class Stochastic(CustomObjective):
 
     def value(self, x: Any) -> jax.Array:
         assert self.expected_loss is not None
-        return jnp.reshape(self.expected_loss(self.assemble(x)), ())
+        with jax.named_scope(PART_OF_F):
+            return jnp.reshape(self.expected_loss(self.assemble(x)), ())
+
+    def version(self, x: Any) -> Hashable:
+        return _version(self.value, x)
+
+
+def _version(function: Function, *arguments: Any) -> Hashable:
+    with jax.enable_x64(True):
+        closed = jax.make_jaxpr(lambda *fresh: function(*fresh))(*to_device(arguments))
+    unreadable = any(map(jaxprs.is_callback, jaxprs.equations(closed.jaxpr)))
+    return object() if unreadable else jaxprs.describe(closed)
 
 
 def _function(name: str, function: Any, optional: bool = False) -> Any:

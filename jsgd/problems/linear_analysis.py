@@ -4,10 +4,13 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import numpy as np
 
 from jsgd.checks import Floats
-from jsgd.problems.analysis import EPSILON, ROUNDING, Analysis, Ball, Frontier
+from jsgd.precision import EPSILON
+from jsgd.problems import grading
+from jsgd.problems.analysis import ROUNDING, Analysis, Ball, Frontier
 from jsgd.problems.linear_objective import LinearModel
 from jsgd.problems.objective import Optimum
 from jsgd.problems.quadratic_analysis import QuadraticAnalysis, QuadraticVariance
@@ -31,19 +34,23 @@ class LeastSquaresAnalysis(QuadraticAnalysis):
         rows, size = features.shape
         # Singular values, not eigenvalues of AᵀA, so that ill-conditioned data keeps its μ.
         triangle = np.asarray(np.linalg.qr(np.column_stack([features, targets]), "r"))[:size]
-        left, singular, right = np.linalg.svd(triangle[:, :size] / np.sqrt(rows))
-        singular[singular <= max(rows, size) * EPSILON * singular[0]] = 0.0
-        pad = (0, size - len(singular))
-        h = np.pad(singular**2, pad) + l2
-        pull = np.pad(singular * (triangle[:, size] @ left) / np.sqrt(rows), pad)
+        triangle /= np.sqrt(rows)
+        left, singular, right = grading.factorise("features", triangle[:, :size], rows)
+        h = singular**2 + l2
+        pull = singular * (triangle[:, size] @ left)
         minimiser = (pull / np.where(h > 0, h, 1.0)) @ right
         residuals = features @ minimiser - targets
-        scale = np.sqrt(_squared_norms(features).max()) * np.linalg.norm(minimiser)
-        if np.abs(residuals).max() <= 64 * EPSILON * scale:  # the model interpolates
+        terms = np.abs(features) @ np.abs(minimiser)
+        if np.abs(residuals).max() <= 64 * EPSILON * terms.max():  # the model interpolates
             residuals = np.zeros(rows)
         minimum = float(residuals @ residuals / rows + l2 * minimiser @ minimiser) / 2
         super().__init__(Spectrum(h, right.T), minimiser, minimum)
         self.features, self.residuals, self.l2 = features, residuals, l2
+        self.data_curvatures = singular**2  # the Hessian's eigenvalues without the l2 term
+
+    def rows_in_basis(self) -> Floats:
+        """Along a direction in which the data is flat, they are 0 and not rounding."""
+        return self.hessian.into_basis(self.features) * (self.data_curvatures > 0)
 
     @property
     def L_max(self) -> float:
@@ -58,18 +65,15 @@ class LeastSquaresAnalysis(QuadraticAnalysis):
 
     @functools.cached_property
     def noise(self) -> QuadraticVariance:
-        A, r, h = (
-            self.hessian.into_basis(self.features),
-            self.residuals,
-            self.hessian.values - self.l2,
-        )
+        A, r, h = self.rows_in_basis(), self.residuals, self.data_curvatures
         sizes, mean = (
             self.weights * _squared_norms(A),
             -self.l2 * self.hessian.into_basis(self.minimiser),
         )
         fourth = (A.T * sizes) @ A / len(A)
         Q = fourth - np.diag(h**2)
-        if np.abs(Q).max() <= ROUNDING * np.abs(fourth).max():  # all rows are alike
+        spreads = np.sqrt(np.diag(fourth))
+        if np.all(np.abs(Q) <= ROUNDING * np.outer(spreads, spreads)):  # all rows are alike
             Q = np.zeros_like(Q)
         b = (sizes * r) @ A / len(A) - h * mean
         return QuadraticVariance(Q, b, _variance(A, r, mean, self.weights))
@@ -85,7 +89,7 @@ class LipschitzAnalysis(Analysis):
         self._b = np.zeros(model.rows) if model.offsets is None else model.offsets
         self._norms = np.sqrt(_squared_norms(self._A))
         self._gamma = max(map(abs, self._loss.slope_range))
-        self._solutions: dict[tuple[float, bytes] | None, Optimum] = {}
+        self._solutions: dict[tuple[float, bytes] | None, Optimum | None] = {}
 
     @functools.cached_property
     def _top_eigenvalue(self) -> float:
@@ -134,9 +138,10 @@ class LipschitzAnalysis(Analysis):
     def optimum(self, ball: Ball | None) -> Optimum | None:
         return self._solution(ball) if self.convex else None
 
-    def _solution(self, ball: Ball | None) -> Optimum:
-        if ball is not None and self._l2 > 0 and ball.contains(self._solution(None).x):
-            return self._solution(None)
+    def _solution(self, ball: Ball | None) -> Optimum | None:
+        free = self._solution(None) if ball is not None and self._l2 > 0 else None
+        if ball is not None and free is not None and ball.contains(free.x):
+            return free
         key = None if ball is None else (ball.radius, np.asarray(ball.center, float).tobytes())
         if key not in self._solutions:
             self._solutions[key] = Solver(self._loss, self._A, self._b, self._l2, ball).solve()
@@ -144,14 +149,16 @@ class LipschitzAnalysis(Analysis):
 
     @functools.cached_property
     def variance_at_optimum(self) -> float | None:  # type: ignore[override]
-        if self.L is None or not self.convex:
-            return None
-        x = self._solution(None).x
-        slopes = self._loss.slope(self._A @ x - self._b)
-        return _variance(self._A, slopes, -self._l2 * x, self.weights)
+        optimum = None if self.L is None else self.optimum(None)
+        return None if optimum is None else self.variance_at(optimum.x)
 
     def variance(self, beta: float, ball: Ball | None) -> float:
         return beta * self._gamma**2 * float(np.mean(self.weights * self._norms**2))
+
+    def variance_at(self, x: Floats) -> float:
+        with jax.enable_x64(True):
+            slopes = np.asarray(self._loss.slope(self._A @ x - self._b))
+        return _variance(self._A, slopes, slopes @ self._A / len(slopes), self.weights)
 
     def frontier(self, beta: float) -> Frontier:
         anywhere = self.variance(beta, None)
@@ -172,8 +179,10 @@ class LipschitzAnalysis(Analysis):
         D, decay = self._data_gradient, 0.0 if ball is None else self._l2 * ball.farthest_from()
         return (1 - beta) * D**2 + self.variance(beta, ball) + 2 * D * decay + decay**2
 
-    def gap_limit(self, ball: Ball | None, reach: Floats) -> Floats:
-        at_origin = float(self._loss.value(-self._b).mean()) - self._solution(ball).lower
+    def gap_limit(self, ball: Ball | None, reach: Floats) -> Floats | None:
+        if (optimum := self._solution(ball)) is None:
+            return None
+        at_origin = float(self._loss.value(-self._b).mean()) - optimum.lower
         return at_origin + self._data_gradient * reach + self._l2 * reach**2 / 2
 
     def invariant_radius(self, start: float, step_size: float) -> float | None:

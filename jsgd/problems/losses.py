@@ -17,6 +17,7 @@ from jsgd.problems.objective import pytree
 
 class Loss:
     convex: ClassVar[bool] = True
+    margin: ClassVar[float] = 0.0  # the unit of u, where the loss has one of its own
     max_curvature: ClassVar[float | None] = None  # bounds |ℓ″|; None if ℓ has a kink
 
     @property
@@ -61,6 +62,7 @@ class Squared(Loss):
 
 @pytree
 class Logistic(Loss):
+    margin: ClassVar[float] = 1.0
     max_curvature: ClassVar[float] = 0.25
 
     @property
@@ -104,6 +106,8 @@ class Sigmoid(Loss):
 
 @pytree
 class Hinge(Loss):
+    margin: ClassVar[float] = 1.0
+
     @property
     def slope_range(self) -> tuple[float, float]:
         return -1.0, 0.0

@@ -1,6 +1,8 @@
 """The part of a problem that runs on the device."""
 
 import dataclasses
+import math
+from collections.abc import Hashable
 from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
 
 import jax
@@ -118,6 +120,19 @@ class Objective:
 
     def weighted_sum(self, entries: Any, indices: jax.Array | None, weights: jax.Array) -> Any:
         """The weighted sum of the gradients that these rows' entries stand for."""
+        raise NotImplementedError
+
+    def version(self, x: Any) -> Hashable:
+        """Changes when F does, as when a user's function closes over a variable that is rebound."""
+        return None
+
+    @property
+    def tail_index(self) -> float:
+        """The noise is known to have no finite moment of this order."""
+        return math.inf
+
+    def louder(self, factor: float) -> "Objective":
+        """With the noise that has a finite `tail_index` multiplied by `factor`."""
         raise NotImplementedError
 
     def gap(self, x: Any, optimum: Optimum) -> jax.Array:

@@ -1,5 +1,7 @@
 """One-dimensional convex functions with a different curvature and slope on each side of 0."""
 
+import dataclasses
+import math
 from typing import Any, ClassVar
 
 import jax
@@ -25,6 +27,13 @@ class TwoSided(Objective):
     @property
     def noiseless(self) -> bool:
         return self.deviation is None
+
+    @property
+    def tail_index(self) -> float:
+        return self.law.degrees or math.inf
+
+    def louder(self, factor: float) -> "TwoSided":
+        return dataclasses.replace(self, deviation=factor * self.deviation)
 
     def numbers_drawn(self, batch: int) -> int:
         return self.law.numbers_drawn(batch)

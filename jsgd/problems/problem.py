@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -10,9 +11,9 @@ import numpy as np
 import optax
 
 from jsgd import checks
+from jsgd.jaxprs import digest
 from jsgd.problems.analysis import Analysis, Ball, distance
 from jsgd.problems.constants import Constants
-from jsgd.problems.digests import digest
 from jsgd.problems.objective import Objective, to_device
 from jsgd.problems.orders import Epochs, Importance, Order
 from jsgd.problems.sampling import FreshSubset, FullBatch, Rows, Sampler
@@ -127,12 +128,18 @@ class Problem:
         """E‖g(x) − ∇F(x)‖² for a batch, exactly, or None if it is unknown."""
         if self.noiseless:
             return 0.0
-        single = self.analysis.variance_at(self.point("x", x))
-        if single is None and self.objective.rows:
-            with jax.enable_x64(True):
-                weights = getattr(self.sampler, "weights", np.ones(self.objective.rows))
-                single = float(_variance_over_rows(*self._on_device(x), to_device(weights)))
+        single = self.variance_of_one_draw(x)
         return None if single is None else self.constants.beta * single
+
+    def variance_of_one_draw(self, x: Any) -> float | None:
+        point = self.point("x", x)
+        single = self.analysis.variance_at(point)
+        if single is not None or not self.objective.rows:
+            return single
+        with jax.enable_x64(True):
+            weights = to_device(getattr(self.sampler, "weights", np.ones(self.objective.rows)))
+            version = self.objective.version(point)
+            return float(_variance_over_rows(version, *self._on_device(x), weights))
 
     def _on_device(self, x: Any) -> tuple[Objective, Any]:
         if self.objective.estimated:
@@ -171,8 +178,11 @@ class Problem:
         return f"Problem({self})"
 
 
-@jax.jit
-def _variance_over_rows(objective: Objective, x: Any, weights: jax.Array) -> jax.Array:
+@functools.partial(jax.jit, static_argnums=0)
+def _variance_over_rows(
+    version: Hashable, objective: Objective, x: Any, weights: jax.Array
+) -> jax.Array:
+    """`version` keeps `jit` from serving the program of a function that has since changed."""
     mean = objective.full_grad(x)
 
     def squared_error(row: jax.Array) -> jax.Array:

@@ -1,6 +1,8 @@
 """Quadratic objectives with additive noise, and streaming Gaussian regression."""
 
+import dataclasses
 import functools
+import math
 from typing import Any, ClassVar
 
 import jax
@@ -39,7 +41,7 @@ class QuadraticObjective(Objective):
     def gap(self, x: jax.Array, optimum: Optimum) -> jax.Array:
         # F(x) − F* would round a gap of 1e-20 to zero, or below it.
         e = x - optimum.x
-        slope = 0.0 if optimum.gradient is None else jnp.maximum(optimum.gradient @ e, 0.0)
+        slope = 0.0 if optimum.gradient is None else optimum.gradient @ e
         return self._half_square(e) + slope
 
 
@@ -53,6 +55,13 @@ class NoisyQuadratic(QuadraticObjective):
     @property
     def noiseless(self) -> bool:
         return self.noise_root is None
+
+    @property
+    def tail_index(self) -> float:
+        return self.law.degrees or math.inf
+
+    def louder(self, factor: float) -> "NoisyQuadratic":
+        return dataclasses.replace(self, noise_root=factor * self.noise_root)
 
     def numbers_drawn(self, batch: int) -> int:
         return len(self.minimiser) * self.law.numbers_drawn(batch)

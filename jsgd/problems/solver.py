@@ -9,13 +9,16 @@ import dataclasses
 import numpy as np
 
 from jsgd.checks import Floats
-from jsgd.problems.analysis import EPSILON, Ball, NoMinimiserError
+from jsgd.precision import EPSILON
+from jsgd.problems import grading
+from jsgd.problems.analysis import Ball, NoMinimiserError
 from jsgd.problems.losses import Logistic, Loss
 from jsgd.problems.objective import Optimum
 
 _MAX_NEWTON_STEPS = 60
 # A logistic margin this large has no curvature left in float64 to steer Newton's method by.
 _SATURATED_MARGIN = 25.0
+_WIDEST = 1e-6  # for a certificate, as a share of F at the centre
 
 
 @dataclasses.dataclass
@@ -32,21 +35,28 @@ class Solver:
         given = None if self.ball is None else self.ball.center
         self.center = np.zeros(self.A.shape[1]) if given is None else given
 
-    def solve(self) -> Optimum:
+    def solve(self) -> Optimum | None:
+        """None if the certificate stays wide, as on columns that are dependent up to rounding."""
         x = best = self.center
-        scale = 1.0 + float(np.abs(self.A @ x - self.b).mean())
         lower, upper = 0.0, self._value(x)  # every loss is non-negative
+        start = upper
+        scale = float(np.abs(self.A @ x - self.b).mean()) + self.loss.margin or 1.0
         smooth = isinstance(self.loss, Logistic) and self.ball is None
         for width in scale * 0.1 ** np.arange(1 if smooth else 15):
             x, slopes = self._newton(x, width)
-            lower = max(lower, self._dual_value(slopes))
+            lower = max(lower, self._dual_value(slopes, x))
             if smooth or self._value(x) <= upper:
                 best, upper = x, self._value(x)
-            if upper - lower <= 8 * EPSILON * scale:
+            if upper - lower <= 8 * EPSILON * start:
                 break
         if smooth and self.l2 == 0 and (self.A @ best).max() > _SATURATED_MARGIN:
             self._refuse_separable()
-        rounding = 64 * EPSILON * (scale + upper)  # of evaluating F, here and on the device
+        # Of evaluating F, here and on the device: the terms of a margin may cancel.
+        terms = float(np.mean(np.abs(self.A) @ np.abs(best) + np.abs(self.b)))
+        steepest = max(map(abs, self.loss.slope_range))
+        rounding = EPSILON * (64 * (start + upper) + 4 * steepest * terms)
+        if not upper - lower <= _WIDEST * start + rounding:
+            return None
         lower, upper = min(lower, upper) - rounding, upper + rounding
         return Optimum(best, lower, upper, self._x_error(best, upper - lower))
 
@@ -82,7 +92,7 @@ class Solver:
             slopes = slopes + curvatures * change
             length = self._step_length(x, step, u, change, width)
             x = x + length * step
-            if length == 0 or -(gradient @ step) <= 1e-28 + 1e-18 * width:
+            if length == 0 or -(gradient @ step) <= 1e-18 * width:
                 break
         return x, slopes
 
@@ -103,13 +113,17 @@ class Solver:
         allowed = -0.1 * derivative(0.0)
         return next((t for t in 0.5 ** np.arange(40) if derivative(t) <= allowed), 0.0)
 
-    def _dual_value(self, slopes: Floats) -> float:
+    def _dual_value(self, slopes: Floats, near: Floats) -> float:
         """A lower bound on F*: ℓ(u) ≥ αu − ℓ*(α) for every slope α."""
         slopes = np.clip(slopes, *self.loss.slope_range)
         constant = -float(np.mean(self.loss.conjugate(slopes) + slopes * self.b))
         linear = slopes @ self.A / len(self.A)
+        # A column's sum that is 0 up to its rounding can be taken at a point `near` x*.
+        steepest = max(map(abs, self.loss.slope_range))
+        balanced = np.abs(linear) <= 1e3 * EPSILON * steepest * np.abs(self.A).mean(axis=0)
+        constant += float(linear[balanced] @ near[balanced])
+        linear = np.where(balanced, 0.0, linear)
         if self.ball is None and self.l2 == 0:
-            balanced = np.abs(linear) <= 1e3 * EPSILON * np.abs(self.A).mean(axis=0)
             return constant if balanced.all() else -np.inf
         # What is left is to minimise linearᵀx + (l2/2)‖x‖² over the domain.
         pull = linear + self.l2 * self.center
@@ -123,15 +137,18 @@ class Solver:
         """The logistic loss has no minimiser if some direction raises a margin and lowers none."""
         import scipy.optimize  # slow to load, and seldom needed
 
+        # The solver's tolerances are absolute, so no column or row may be small.
+        rows = grading.whitened(self.A)
+        rows /= grading.column_norms(rows.T)[:, None]
         search = scipy.optimize.linprog(
-            np.zeros(self.A.shape[1]),
-            A_ub=-self.A,
-            b_ub=np.zeros(len(self.A)),
-            A_eq=self.A.mean(axis=0, keepdims=True),
+            np.zeros(rows.shape[1]),
+            A_ub=-rows,
+            b_ub=np.zeros(len(rows)),
+            A_eq=rows.mean(axis=0, keepdims=True),
             b_eq=[1.0],
             bounds=(None, None),
         )
-        if search.success:
+        if search.success and (rows @ search.x).min() >= -1e-11 * np.linalg.norm(search.x):
             raise NoMinimiserError(
                 "the labels are separable, so with l2 = 0 the logistic loss has no minimiser. "
                 "Set l2 above 0, or restrict the problem with on_ball(radius)."

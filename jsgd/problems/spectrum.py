@@ -6,7 +6,8 @@ import numpy as np
 
 from jsgd import checks
 from jsgd.checks import Floats
-from jsgd.problems.analysis import EPSILON
+from jsgd.precision import EPSILON
+from jsgd.problems import grading
 
 
 def apply(matrix: Any, vector: Any) -> Any:
@@ -62,7 +63,24 @@ def positive_semidefinite(name: str, value: Any, size: int | None = None) -> Spe
         raise ValueError(
             f"{name} must be positive semidefinite; got an eigenvalue of {values.min():g}"
         )
-    return Spectrum(np.where(values > rounding, values, 0.0), basis)
+    graded = None if basis is None else _graded_spectrum(name, matrix)
+    return graded or Spectrum(np.where(values > rounding, values, 0.0), basis)
+
+
+def _graded_spectrum(name: str, matrix: Floats) -> Spectrum | None:
+    """Where the diagonal spans many scales, `eigh` loses the small eigenvalues to rounding."""
+    scales = np.sqrt(np.maximum(np.diag(matrix), 0.0))
+    if not grading.is_graded(scales[None]):
+        return None
+    units = np.where(scales > 0, scales, 1.0)
+    values, basis = np.linalg.eigh(matrix / np.outer(units, units))
+    rounding = 4 * len(values) * EPSILON * values.max()
+    if values.min() < -rounding:  # the small entries are themselves rounding
+        return None
+    kept = values > rounding
+    root = Spectrum(values[kept], basis[:, kept]).root() * scales
+    _, singular, right = grading.factorise(name, root, len(values))
+    return Spectrum(singular**2, right.T)
 
 
 def shift_into_ball(pull: Floats, stiffness: Floats, radius: float) -> float:

@@ -1,12 +1,15 @@
 """Constants that a user supplies for their own problem."""
 
+import itertools
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
 from jsgd import checks
-from jsgd.problems.analysis import Analysis, Ball, Frontier
+from jsgd.precision import EPSILON, precision_of
+from jsgd.problems.analysis import Analysis, Ball, Frontier, distance
 from jsgd.problems.objective import Optimum
 
 NAMES = (
@@ -23,11 +26,14 @@ NAMES = (
     "sigma2",
     "c",
 )
+_ORDERED = [*itertools.product(("mu", "mu_each"), ("L", "L_max")), ("lower_bound", "f_star")]
 
 
 def _checked(name: str, value: Any) -> Any:
     checks.one_of("a constant's name", name, ("x_star", *NAMES))
     if name == "convex":
+        if np.shape(value) or value not in (True, False):
+            raise checks.refuse(name, "True or False", value)
         return bool(value)
     if name in ("f_star", "lower_bound"):
         return checks.number(name, value, "a finite number", lambda v: True)
@@ -36,16 +42,26 @@ def _checked(name: str, value: Any) -> Any:
     return checks.non_negative(name, value)
 
 
+def _check_consistent(given: Mapping[str, float]) -> None:
+    for low, high in _ORDERED:
+        if low in given and high in given and given[low] > given[high]:
+            raise checks.refuse(low, f"at most {high} = {given[high]:g}", given[low])
+    if given.get("convex") is False and (given.get("mu") or "mu_each" in given):
+        raise ValueError(
+            "constants contradict each other: mu and mu_each say that F is convex; got "
+            "convex=False. Leave out one or the other."
+        )
+    if ("sigma2" in given) != ("c" in given):
+        raise ValueError("constants must have both sigma2 and c, or neither; got only one")
+
+
 class SuppliedAnalysis(Analysis):
     """Noise constants describe one draw, and are adjusted here for the batch."""
 
     def __init__(self, constants: Mapping[str, Any], x_star: Any) -> None:
         self._given = {k: _checked(k, v) for k, v in constants.items() if v is not None}
         self._x_star = x_star
-        if self.L is not None and (self.mu or 0.0) > self.L:
-            raise checks.refuse("mu", f"at most L = {self.L:g}", self.mu)
-        if ("sigma2" in self._given) != ("c" in self._given):
-            raise ValueError("constants must have both sigma2 and c, or neither; got only one")
+        _check_consistent(self._given)
 
     @property
     def supplied(self) -> tuple[str, ...]:
@@ -93,11 +109,12 @@ class SuppliedAnalysis(Analysis):
                 "Supply the minimiser over the ball, or use a larger radius."
             )
         f_star = self._given.get("f_star")
-        return (
-            None
-            if f_star is None and self._x_star is None
-            else Optimum(self._x_star, f_star, f_star)
-        )
+        if f_star is None and self._x_star is None:
+            return None
+        # A minimiser that was solved for in float32 is only so near to the true one.
+        epsilon = precision_of(jax.tree.leaves(self._x_star))
+        x_error = 64 * epsilon * distance(self._x_star) if epsilon > EPSILON else 0.0
+        return Optimum(self._x_star, f_star, f_star, x_error)
 
     def variance(self, beta: float, ball: Ball | None) -> float | None:
         single = self._given.get("variance", self._given.get("second_moment"))

@@ -18,6 +18,23 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _CURVES = ("mean", "stderr", "lower", "upper", "exact", "bound")
+_RUNS_SHOWN = 4
+
+
+def runs_of(steps: Steps) -> list[list[int]]:
+    """Sorted steps, as [first, last] for each stretch of consecutive ones."""
+    breaks = np.flatnonzero(np.diff(steps) > 1)
+    return np.column_stack([steps[np.append(0, breaks + 1)], steps[np.append(breaks, -1)]]).tolist()
+
+
+def _runs_in_words(runs: list[list[int]]) -> str:
+    def in_words(some: list[list[int]]) -> str:
+        return ", ".join(str(a) if a == b else f"{a} to {b}" for a, b in some)
+
+    if len(runs) <= _RUNS_SHOWN:
+        return in_words(runs)
+    count = sum(last - first + 1 for first, last in runs)
+    return f"{in_words(runs[:2])}, …, {in_words(runs[-1:])} ({count} steps)"
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -28,7 +45,9 @@ class Report(Result):
         verdict: equals "holds", "violated", "inconclusive" or "not applicable".
         evidence: "exact", "certified" or "empirical"; None if nothing was run.
         reason: for any verdict but "holds", why, and what to change.
-        tightness: the largest measured/bound after t = 0, reached at `tightest_step`.
+        tightness: the largest measured/bound, reached at `tightest_step`, among the steps where the
+            metric has halved or doubled or is over the bound. It is NaN if there are none.
+        coverage: for each kind of test, the asserted steps that had it, as runs [first, last].
         vacuous: whether the bound never falls below the metric's starting value.
         steps: the recorded steps. Each curve has one entry for each, or is None.
         mean: the mean over seeds, with its `stderr`, and the band from `lower` to `upper`.
@@ -61,6 +80,9 @@ class Report(Result):
     bound: Floats | None = None
     band_reliable: bool = True
     pathwise: bool = False
+    coverage: dict[str, list[list[int]]] = dataclasses.field(
+        default_factory=dict, metadata={"optional": True}
+    )
     seconds: float = 0.0
     settings: dict[str, Any]
     versions: dict[str, str]
@@ -88,6 +110,11 @@ class Report(Result):
         with np.errstate(all="ignore"):
             return int(self.steps[last]), float(measured[last] / self.bound[last])
 
+    @property
+    def covered(self) -> str:
+        """`coverage` in words."""
+        return "; ".join(f"{test}: {_runs_in_words(runs)}" for test, runs in self.coverage.items())
+
     def _lines(self) -> list[tuple[str, str]]:
         lines = [("problem", self.problem)]
         if self.settings["parameters"]:
@@ -99,9 +126,15 @@ class Report(Result):
             )
             last, ratio = self.last_ratio
             ending = "" if last == self.tightest_step else f"; {ratio:.3g} at step {last}"
-            if self.tightest_step is not None:
-                where = f"{self.tightness:.4g} of the bound at step {self.tightest_step}{ending}"
-                lines.append(("tightness", where))
+            where = f"{self.tightness:.4g} of the bound at step {self.tightest_step}"
+            where = (
+                "none, as the metric neither halved nor doubled"
+                if self.tightest_step is None
+                else where
+            )
+            lines.append(("tightness", where + ending))
+        if self.coverage:
+            lines.append(("steps", self.covered))
         if self.first_diverged is not None:
             step, seed = self.first_diverged
             lines.append(("diverged", f"{self.diverged} seeds; first seed {seed}, at step {step}"))

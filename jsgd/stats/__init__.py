@@ -1,1 +1,1 @@
-"""Mergeable summaries of many seeds, and the rule that turns them into a verdict. NumPy only."""
+"""Mergeable summaries of many seeds, and the rule that turns them into a verdict."""

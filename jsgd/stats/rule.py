@@ -1,20 +1,22 @@
 """The verdict on a claim E Yₜ ≤ bₜ, from exact values or from samples."""
 
-import dataclasses
 import enum
 from typing import NamedTuple
 
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
 from jsgd.checks import Floats
+from jsgd.precision import UNDERFLOW
 from jsgd.stats import bands
-from jsgd.stats.betting import Wealth
+from jsgd.stats.betting import Mask, Rows
 from jsgd.stats.summary import Summary
 from jsgd.storage import stored
 
 MIN_EMPIRICAL_SEEDS = 1024
-Mask = NDArray[np.bool_]
+OVERFLOW = 1e250
+_FALL_TO_ROUNDING = 1e-6  # of a curve's largest value, before any of it can be called rounding
 
 
 @stored
@@ -32,140 +34,219 @@ class Decision(NamedTuple):
     verdict: Verdict
     evidence: str | None
     reason: str = ""
-    unresolved: int = 0  # steps left out because float arithmetic cannot resolve their bound
+    left_out: NDArray[np.int64] = np.zeros(0, np.int64)  # steps that the arithmetic cannot resolve
 
 
-@dataclasses.dataclass(frozen=True)
-class Thresholds:
+class Thresholds(NamedTuple):
     """What the mean is compared with at each step. The bound is infinite where none is asserted.
 
     Attributes:
-        passing: the bound, widened for rounding. A mean under it holds.
-        failing: that, widened for what is unknown of x* and F*. A mean over it is a violation.
-        resolved: whether the bound is large enough for the arithmetic to meet it.
+        passing: the bound, widened for rounding up to a cap. A mean under it holds.
+        failing: the bound, widened with no cap. A mean over it is a violation.
+        level: a mean under it is the iterates' rounding, and says nothing.
+        noise: how far from 0 a true 0 can be measured.
     """
 
     steps: NDArray[np.int64]
     bound: Floats
     passing: Floats
     failing: Floats
-    resolved: Mask
+    level: Floats
+    noise: Floats
 
-    def violation(self, mean: Floats, violated: Mask, evidence: str) -> Decision:
-        with np.errstate(all="ignore"):
-            excess = np.where(self.bound > 0, mean / self.bound, np.inf)
-        first = int(np.argmax(violated))
+    @property
+    def asserted(self) -> Mask:
+        return self.bound < np.inf
+
+    def select(self, rows: Rows) -> "Thresholds":
+        return Thresholds(*(field[rows] for field in self))  # type: ignore[arg-type]
+
+    def beyond_resolution(self, measured: Floats) -> Mask:
+        largest = np.max(measured, initial=0.0, where=np.isfinite(measured))
+        level = np.minimum(self.level, max(_FALL_TO_ROUNDING * largest, UNDERFLOW))
+        return (measured <= level) | (np.isposinf(measured) & (self.bound > OVERFLOW))
+
+
+def _violation(
+    limits: Thresholds, measured: Floats, violated: Mask, evidence: str, what: str = "the mean"
+) -> Decision:
+    with np.errstate(all="ignore"):
+        excess = np.where(limits.bound > 0, measured / limits.bound, np.inf)
+    first = int(np.argmax(violated))
+    value, bound = _told_apart(measured[first], limits.bound[first])
+    reason = f"At step {limits.steps[first]} {what} is {value}, above the bound of {bound}."
+    worst = np.nanmax(excess[violated], initial=0.0)
+    if 1 < worst < np.inf:
+        reason += f" The bound would have to be {_told_apart(worst, 1.0)[0]} times as large."
+    reason += " Check its constants, and whether a hypothesis is missing."
+    return Decision(Verdict.VIOLATED, evidence, reason)
+
+
+def _told_apart(a: float, b: float) -> tuple[str, str]:
+    """With enough digits to differ."""
+    digits = next((n for n in range(4, 17) if f"{a:.{n}g}" != f"{b:.{n}g}"), 4)
+    return f"{a:.{digits}g}", f"{b:.{digits}g}"
+
+
+def _holds(limits: Thresholds, left_out: Mask, evidence: str) -> Decision:
+    """The decision when every step has passed or is left out."""
+    if left_out.any() and not np.any(~left_out & limits.asserted & (limits.steps > 0)):
         reason = (
-            f"At step {self.steps[first]} the mean is {mean[first]:.4g}, above the bound of "
-            f"{self.bound[first]:.4g}."
+            "The bound is below what the arithmetic resolves at every step after 0. "
+            "Assert it at steps where it is larger."
         )
-        worst = np.nanmax(excess[violated], initial=0.0)
-        if 1 < worst < np.inf:
-            reason += f" The bound would have to be {worst:.4g} times as large."
-        reason += " Check its constants, and whether a hypothesis is missing."
-        return Decision(Verdict.VIOLATED, evidence, reason)
-
-    def conclusion(self, passed: Mask, evidence: str) -> Decision | None:
-        """The decision if every step that can be resolved has passed."""
-        left_out = ~passed & ~self.resolved
-        if not np.all(passed | left_out):
-            return None
-        if left_out.any() and not np.any(passed & (self.steps > 0) & np.isfinite(self.bound)):
-            reason = (
-                "The bound is below what the arithmetic resolves at every step after 0. "
-                "Use fewer steps, or move the minimiser to the origin."
-            )
-            return Decision(Verdict.INCONCLUSIVE, evidence, reason, int(left_out.sum()))
-        return Decision(Verdict.HOLDS, evidence, unresolved=int(left_out.sum()))
+        return Decision(Verdict.INCONCLUSIVE, evidence, reason, limits.steps[left_out])
+    return Decision(Verdict.HOLDS, evidence, left_out=limits.steps[left_out])
 
 
-def decide_exactly(limits: Thresholds, mean: Floats) -> Decision:
-    violated = mean > limits.failing
+def not_finite(step: int) -> str:
+    shorter = f", or fewer than {step} steps" if step > 1 else ""
+    return (
+        f"Values stop being finite at step {step}. Use a smaller step size{shorter}, and check "
+        "that no schedule, weight or metric overflows."
+    )
+
+
+def _within_rounding(limits: Thresholds, measured: Floats, row: int, what: str) -> str:
+    value, bound = _told_apart(measured[row], limits.bound[row])
+    step = limits.steps[row]
+    if measured[row] < 2 * limits.bound[row]:
+        remedy = f"Allow a slack of {1.5 * (measured[row] / limits.bound[row] - 1):.2g}"
+    else:
+        remedy = f"Assert the bound only before step {step}"
+    return (
+        f"At step {step} {what} is {value} and the bound is {bound}, but rounding, or what is "
+        f"unknown of x* and F*, could explain the excess. {remedy}, or lessen the rounding: keep "
+        "all numbers in float64, and x* near the origin."
+    )
+
+
+def decide_exactly(limits: Thresholds, measured: Floats, what: str = "the mean") -> Decision:
+    violated = measured > limits.failing
     if violated.any():
-        return limits.violation(mean, violated, "exact")
-    passed = (mean <= limits.passing) | np.isposinf(limits.bound)
-    if decision := limits.conclusion(passed, "exact"):
-        return decision
-    first = int(np.argmax(~passed & limits.resolved))
-    cause = (
-        "is not a number. Use a smaller step size."
-        if np.isnan(mean[first])
-        else "is nearer to the bound than F* is known. Allow a small slack, such as 1e-6."
-    )
-    return Decision(
-        Verdict.INCONCLUSIVE, "exact", f"At step {limits.steps[first]} the mean {cause}"
-    )
-
-
-def decide_pathwise(limits: Thresholds, largest: Floats) -> Decision:
-    """For a bound on every path: one path refutes it, and no number of them proves it."""
-    decision = decide_exactly(limits, largest)
-    reason = decision.reason.replace("the mean", "one path")
-    evidence = "exact" if decision.verdict == Verdict.VIOLATED else "empirical"
-    return decision._replace(evidence=evidence, reason=reason)
+        return _violation(limits, measured, violated, "exact", what)
+    passed = (measured <= limits.passing) | ~limits.asserted
+    left_out = ~passed & limits.beyond_resolution(measured)
+    undecided = ~passed & ~left_out
+    if not undecided.any():
+        return _holds(limits, left_out, "exact")
+    if not np.isfinite(measured[undecided]).all():
+        reason = not_finite(limits.steps[np.argmin(np.isfinite(measured))])
+    else:
+        with np.errstate(all="ignore"):
+            excess = np.where(undecided, measured / np.maximum(limits.bound, 0.0), 0.0)
+        row = np.argmax(excess if excess.max() < 2 else excess >= 2)
+        reason = _within_rounding(limits, measured, int(row), what)
+    return Decision(Verdict.INCONCLUSIVE, "exact", reason)
 
 
 class Sample(NamedTuple):
-    """What the seeds showed, with one entry for each step of the thresholds."""
+    """What the seeds showed, with one entry for each step of `limits`.
 
+    Attributes:
+        limit: no seed can exceed it; infinite if none is known.
+        random: False where the value is the same for all seeds by construction.
+        guarded: whether the step is on the tail guard's grid.
+        outside: whether some seed's measured point is outside the domain.
+        refuted: whether the bet that the mean is above `failing` was won.
+        certified: whether the bet that it is under `passing` was won.
+    """
+
+    limits: Thresholds
     summary: Summary
-    above: Wealth  # bets against `failing`
-    below: Wealth | None  # bets under `passing`, where the values have a sure limit
     limit: Floats
-    random: Mask  # False where the value is the same for all seeds by construction
-    guard_grid: Mask
+    random: Mask
+    guarded: Mask
+    outside: Mask
+    refuted: Mask
+    certified: Mask
+
+    @property
+    def settled(self) -> Mask:
+        """The steps that pass with no need of statistics."""
+        passes = self.summary.mean <= self.limits.passing
+        return ~self.limits.asserted | (~self.random & passes)
+
+    def joined(self, other: "Sample") -> "Sample":
+        """With the steps of both, in order."""
+        order = np.argsort(np.concatenate([self.limits.steps, other.limits.steps]))
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[order], self, other)
 
 
-def tail_warning(limits: Thresholds, sample: Sample) -> str:
+def tail_warning(sample: Sample) -> str:
     """Why the sample cannot be trusted to show the mean, or "" if the guard passes."""
-    watched = sample.random & limits.resolved
-    shares = np.where(watched, bands.share_of_mean(sample.summary), 0.0)
+    limits, summary = sample.limits, sample.summary
+    watched = sample.random & (limits.bound > limits.level) & ~(sample.outside & (summary.min < 0))
+    shares = np.where(watched, bands.share_of_mean(summary), 0.0)
     worst = int(np.argmax(shares))
-    if watched[worst] and sample.summary.mean[worst] == 0:
+    if watched[worst] and summary.mean[worst] <= 0:
         return f"Every seed is 0 at step {limits.steps[worst]}, so a rare outcome may be the mean."
     if not shares[worst] <= bands.MAX_SHARE:
         return f"One seed carries {shares[worst]:.0%} of the mean at step {limits.steps[worst]}."
-    on_grid = bands.share_of_variance(sample.summary)[watched & sample.guard_grid]
+    on_grid = bands.share_of_variance(summary)[watched & sample.guarded]
     if len(on_grid) and not np.median(on_grid) <= bands.MAX_SHARE:
         return f"One seed carries {np.median(on_grid):.0%} of the variance at a typical step."
     return ""
 
 
-def decide_from_sample(limits: Thresholds, sample: Sample, alpha: float) -> Decision:
-    summary, seeds = sample.summary, int(sample.summary.seeds[0])
-    asserted = limits.bound < np.inf
-    tested = asserted & sample.random
-    outright = (limits.failing < 0) | (~sample.random & (summary.mean > limits.failing))
-    if outright.any():
-        return limits.violation(summary.mean, outright, "exact")
-    violated = tested & sample.above.wins(alpha / max(1, int(tested.sum())))
-    if violated.any():
-        return limits.violation(summary.mean, violated, "certified")
+def _remedy_for_tails(sample: Sample) -> str:
+    limits, summary, tested = sample.limits, sample.summary, ~sample.settled
+    if np.all((summary.max <= sample.limit) & (sample.limit < np.inf)):
+        with np.errstate(all="ignore"):
+            # Seeds that are all at their mean win the certificate's bet after about this many.
+            needed = 8 * sample.limit * limits.passing / (limits.passing - summary.mean) ** 2
+        if np.all((summary.mean < limits.passing)[tested]) and needed[tested].max() < 1e9:
+            seeds = float(f"{max(needed[tested].max(), 4 * summary.seeds[0]):.1g}")
+            return f"About {seeds:,.0f} seeds could certify the bound from its limit."
+    if np.any(sample.random & (summary.max <= 0)) and np.isinf(sample.limit).any():
+        return (
+            "If the metric is bounded, as an indicator is, give the claim that bound as limit=, "
+            "such as limit=lambda t: 1."
+        )
+    if np.any(sample.random & (summary.max <= 0)):
+        return "Assert the bound only at steps where it is well above 0 and the mean."
+    return "Use more seeds, a smaller step size or a larger batch."
 
-    def undecided(reason: str) -> Decision:
-        return Decision(Verdict.INCONCLUSIVE, "empirical", reason)
 
-    if not np.isfinite(summary.mean).all():
-        return undecided("Some values are not finite. Use a smaller step size.")
-    settled = ~asserted | (~sample.random & (summary.mean <= limits.passing))
-    if sample.below is not None and np.all(summary.max <= sample.limit):
-        proved = settled | (sample.limit <= limits.passing) | sample.below.wins(alpha)
-        if proved.all():
-            return Decision(Verdict.HOLDS, "certified")
-    if seeds < MIN_EMPIRICAL_SEEDS:
-        return undecided(f"{seeds} seeds are too few. Use at least {MIN_EMPIRICAL_SEEDS}.")
-    if warning := tail_warning(limits, sample):
-        return undecided(f"{warning} Use more seeds, a smaller step size or a larger batch.")
-    upper = summary.mean + bands.margin(summary, alpha)
-    passed = settled | (upper <= limits.passing)
-    if decision := limits.conclusion(passed, "empirical"):
-        return decision
+def _too_close(sample: Sample, upper: Floats, undecided: Mask) -> str:
+    limits, summary = sample.limits, sample.summary
     with np.errstate(all="ignore"):
-        needed = np.where(~passed & limits.resolved, upper / limits.bound, 0.0)
+        needed = np.where(undecided, upper / np.maximum(limits.bound, 0.0), 0.0)
     worst = int(np.argmax(needed))
-    return undecided(
+    if limits.passing[worst] < summary.mean[worst] <= limits.failing[worst]:
+        return _within_rounding(limits, upper, worst, "the mean's upper limit")
+    return (
         f"Too close to call at step {limits.steps[worst]}: the mean is "
         f"{summary.mean[worst]:.4g} ± {summary.stderr[worst]:.2g}, and the bound is "
         f"{limits.bound[worst]:.4g}. Use more seeds, or allow a slack of "
         f"{(needed[worst] - 1) * 1.1:.2g}."
     )
+
+
+def decide_from_sample(sample: Sample, alpha: float, may_certify: bool = True) -> Decision:
+    limits, summary, seeds = sample.limits, sample.summary, int(sample.summary.seeds[0])
+    is_sure = ~sample.random | ((limits.failing < 0) & ~sample.outside)
+    outright = is_sure & (summary.mean > limits.failing)
+    if outright.any():
+        return _violation(limits, summary.mean, outright, "exact")
+    if sample.refuted.any():
+        return _violation(limits, summary.mean, sample.refuted, "certified")
+
+    def undecided(reason: str) -> Decision:
+        return Decision(Verdict.INCONCLUSIVE, "empirical", reason)
+
+    if not (finite := np.isfinite(summary.mean)).all():
+        return undecided(not_finite(limits.steps[np.argmin(finite)]))
+    is_respected = np.all(summary.max <= sample.limit) and np.isfinite(sample.limit).any()
+    if may_certify and is_respected and np.all(sample.settled | sample.certified):
+        return Decision(Verdict.HOLDS, "certified")
+    if seeds < MIN_EMPIRICAL_SEEDS:
+        return undecided(f"{seeds} seeds are too few. Use at least {MIN_EMPIRICAL_SEEDS}.")
+    if warning := tail_warning(sample):
+        return undecided(f"{warning} {_remedy_for_tails(sample)}")
+    upper = summary.mean + bands.margin(summary, alpha)
+    passed = sample.settled | (upper <= limits.passing)
+    left_out = ~passed & limits.beyond_resolution(upper)
+    if np.all(passed | left_out):
+        return _holds(limits, left_out, "empirical")
+    return undecided(_too_close(sample, upper, ~passed & ~left_out))

@@ -8,8 +8,9 @@ import optax
 
 from jsgd import checks
 from jsgd.claims import Claim
+from jsgd.precision import EPSILON, UNDERFLOW
 from jsgd.problems import Problem
-from jsgd.problems.analysis import EPSILON, UNDERFLOW, distance
+from jsgd.problems.analysis import distance
 from jsgd.theorems import conditions as need
 from jsgd.theorems.outline import Hypotheses, known, theorem
 from jsgd.transforms.descent import sgd

@@ -12,7 +12,8 @@ import optax
 
 from jsgd import metrics
 from jsgd.checks import Floats
-from jsgd.claims import Claim, Curve
+from jsgd.claims import Claim
+from jsgd.curves import Curve, Proved
 from jsgd.engine.dynamics import as_problem
 from jsgd.problems import Problem
 from jsgd.problems.analysis import Frontier, distance
@@ -84,7 +85,11 @@ def theorem(name: str) -> Callable[[Callable[P, Claim]], Callable[P, Claim]]:
             except _NotApplicable as stop:
                 claim = Claim(problem, optax.set_to_zero(), lambda t: np.inf, "gap", stop.args[0])
             return dataclasses.replace(
-                claim, name=name, parameters=parameters | {**claim.parameters}
+                claim,
+                bound=Proved(claim.bound, claim.setting),
+                limit=claim.limit and Proved(claim.limit, claim.setting),
+                name=name,
+                parameters=parameters | {**claim.parameters},
             )
 
         return build

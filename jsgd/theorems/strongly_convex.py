@@ -7,8 +7,8 @@ import numpy as np
 from jsgd import checks, schedules
 from jsgd.checks import Floats
 from jsgd.claims import Claim
+from jsgd.precision import EPSILON
 from jsgd.problems import Problem
-from jsgd.problems.analysis import EPSILON
 from jsgd.theorems import conditions as need
 from jsgd.theorems.outline import Hypotheses, known, sgd_limit, step_sizes, theorem
 from jsgd.transforms.descent import sgd

@@ -55,6 +55,7 @@ def average_iterates(
         latest = weight(state.t + 1)
         total = state.total_weight + latest
         share = jnp.where(total == 0, 1.0, latest / jnp.where(total == 0, 1.0, total))
+        share = jnp.where(jnp.isinf(total), jnp.nan, share)  # or the average would just freeze
         iterate = optax.apply_updates(params, updates)
         average = optax.tree.add(scaled(1 - share, state.average), scaled(share, iterate))
         return updates, AverageState(state.t + 1, total, average)

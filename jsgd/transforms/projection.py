@@ -30,17 +30,34 @@ def project(projection: Projection) -> optax.GradientTransformation:
 
     def update(updates: Any, params: Any) -> Any:
         require_params("project", params)
-        return optax.tree.sub(projection(optax.apply_updates(params, updates)), params)
+        moved = optax.apply_updates(params, checks.shaped_like("the update", updates, params))
+        target = checks.shaped_like("the result of projection", projection(moved), params)
+        return jax.tree.map(_step_to, target, params, moved)
 
     return optax.stateless(update)
 
 
+def _step_to(target: jax.Array, start: jax.Array, unprojected: jax.Array) -> jax.Array:
+    """target − start, but never such that adding it to the start lands outside, by rounding."""
+    step = jnp.asarray(target - start)
+    outward = jnp.sign(unprojected - target)
+    missed = (jax.lax.optimization_barrier(start + step) - target) * outward > 0
+    return step - jnp.where(missed, outward * jnp.finfo(step.dtype).eps * jnp.abs(step), 0.0)
+
+
 def onto_ball(x: Any, radius: Any, center: Any = None) -> Any:
-    """The point nearest to `x` in a Euclidean ball, by default about the origin."""
-    offset = x if center is None else optax.tree.sub(x, center)
+    """The point nearest to `x` in a Euclidean ball, by default about the origin.
+
+    It lands a few roundings inside, since just outside a kink the slope is not the domain's.
+    """
+    epsilon = max(jnp.finfo(jnp.result_type(leaf)).eps for leaf in jax.tree.leaves(x))
+    offset = x
+    if center is not None:
+        offset = optax.tree.sub(x, center)
+        radius = jnp.maximum(radius - 2 * epsilon * (radius + optax.tree.norm(center)), radius / 2)
     # optax's projection takes the root first, which makes its derivative at the centre NaN.
     outside = optax.tree.norm(offset, squared=True)
-    shrunk = scaled(radius / jnp.sqrt(jnp.maximum(outside, radius**2)), offset)
+    shrunk = scaled(radius * (1 - 4 * epsilon) / jnp.sqrt(jnp.maximum(outside, radius**2)), offset)
     moved = shrunk if center is None else optax.tree.add(center, shrunk)
     # Points inside stay as they are, and a norm that overflows shows as divergence, not as 0.
     moved = jax.tree.map(lambda leaf: jnp.where(jnp.isinf(outside), jnp.nan, leaf), moved)

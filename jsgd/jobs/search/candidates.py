@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from jsgd.claims import Claim
+from jsgd.jobs.search.failures import CAUGHT, Failures
 from jsgd.jobs.search.families import Family, Recipe
 from jsgd.jobs.search.scoring import Score, score
 from jsgd.jobs.search.spaces import Dimension, Interval
@@ -16,9 +17,6 @@ from jsgd.problems import Problem
 Values = dict[str, Any]
 _SEARCH_SEEDS = 64
 _BISECTIONS = 16
-# What a theorem raises on a problem that it was not written for, such as arithmetic on a
-# constant that is None.
-_UNSUITED = (ArithmeticError, AssertionError, AttributeError, TypeError, ValueError)
 
 
 class Candidate(NamedTuple):
@@ -37,16 +35,18 @@ class Workshop:
     key: jax.Array
     scored: int = 0
     tried: int = 0
-    unmet: str = ""  # one example of each reason for skipping an instance
-    error: Exception | None = None
-    errors: int = 0
+    applicable: int = 0
+    unmet: str = ""  # one example
+    failures: Failures = dataclasses.field(default_factory=Failures)
 
-    def _claim(self, problem: Problem, parameters: Values) -> Claim | None:
+    def _claim(self, problem: Problem, parameters: Values, counted: bool = False) -> Claim | None:
         try:
             with np.errstate(all="ignore"):
                 claim = self.theorem(problem, **parameters)
-        except _UNSUITED as error:
-            self.error = error
+        except CAUGHT as error:
+            self.failures.stop_at_bug(error)
+            if counted:
+                self.failures.add(error)
             return None
         if claim is not None and not isinstance(claim, Claim):
             raise ValueError(f"theorem must return a Claim; got {type(claim).__name__}")
@@ -80,15 +80,17 @@ class Workshop:
         self.tried += 1
         built = family.build(**shape)
         problem = built.problem() if isinstance(built, Recipe) else built
-        claim = self._claim(problem, parameters)
+        claim = self._claim(problem, parameters, counted=True)
         if claim is None:
             if not repair or (edge := self._at_the_edge(problem, parameters)) is None:
                 return None
             parameters, claim = edge
+        self.applicable += 1
         try:
             result = score(claim, self.steps, _SEARCH_SEEDS, self.key)
-        except _UNSUITED as error:  # the bound is only evaluated now
-            self.error, self.errors = error, self.errors + 1
+        except CAUGHT as error:  # the bound and the method are only called now
+            self.failures.stop_at_bug(error)
+            self.failures.add(error)
             return None
         self.scored += 1
         return Candidate(family, shape, parameters, claim, result)

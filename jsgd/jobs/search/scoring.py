@@ -1,13 +1,16 @@
 """How near one claim comes to being broken."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from jsgd.claims import Claim
+from jsgd.engine.keys import KeyLike
 from jsgd.engine.recording import Steps, log_spaced
-from jsgd.jobs.exact_curves import Sources
-from jsgd.jobs.tolerances import thresholds
+from jsgd.exact.expectation import Recursion
+from jsgd.jobs.verification import tightness
+from jsgd.jobs.verification.statements import statement_of
+from jsgd.jobs.verification.subject import Subject
 
 # A smaller excess than this is put down to rounding in the user's own constants.
 BROKEN = 1 + 1e-6
@@ -33,30 +36,25 @@ def _tested_steps(claim: Claim, steps: int) -> Steps:
     return np.union1d(0, at[log_spaced(len(at), _TESTED_STEPS) - 1] if len(at) else at)
 
 
-def score(claim: Claim, steps: int, seeds: int, key: Any) -> Score:
+def score(claim: Claim, steps: int, seeds: int, key: KeyLike) -> Score:
     """Sampled means are lowered by three standard errors, so the search does not chase noise."""
-    stops, sources = _tested_steps(claim, steps), Sources(claim, key)
-    dense = np.arange(steps + 1) if claim.at is None else stops
-    mean = low = sources.recursion_curve(dense, seeds=0)
-    if mean is not None:
-        stops, exact = dense, True
+    stops, subject = _tested_steps(claim, steps), Subject(claim, key)
+    if isinstance(subject.recursion, Recursion) and claim.at is None:
+        stops = np.arange(steps + 1)
+    bound = claim.bound_at(stops, quickly=True)
+    if (truth := subject.exact_curve(stops, bound)) is not None:
+        limits, measured, low = truth.limits, truth.mean, truth.mean
     else:
-        exact = not sources.ensemble.layout.varies.values
-        summary = sources.ensemble.summaries(range(1 if exact else seeds), stops)[0].select(
-            np.s_[:, 0]
-        )
-        mean = summary.max if claim.pathwise else summary.mean
+        summary = subject.ensemble.summaries(range(seeds), stops)[0].select(np.s_[:, 0])
+        limits, _ = subject.run_limits(stops, bound, summary.mean[0])
+        statement = statement_of(claim)
         with np.errstate(invalid="ignore"):
-            low = mean if exact or claim.pathwise else mean - _STANDARD_ERRORS * summary.stderr
-    assert low is not None
-    limits = thresholds(claim, stops, sources.epsilon)
+            measured = statement.measured(summary)
+            low = measured - _STANDARD_ERRORS * summary.stderr * statement.is_about_mean
     with np.errstate(all="ignore"):
-        ratios = np.nan_to_num(low / np.maximum(limits.bound, 0.0), nan=0.0, posinf=np.inf)
-        broken = (low > limits.failing) & (ratios > BROKEN)
-        # Any bound that starts at the initial value is tight until something has happened.
-        moved = (mean <= mean[0] / 2) | (mean >= 2 * mean[0])
-    ratios = np.where(
-        broken, ratios, np.where(moved & limits.resolved & (stops > 0), np.minimum(ratios, 1), 0)
-    )
+        ratios = np.nan_to_num(low / np.maximum(bound, 0.0), nan=0.0, posinf=np.inf)
+    broken = (low > limits.failing) & (ratios > BROKEN)
+    telling = tightness.counts(limits, measured)
+    ratios = np.where(broken, ratios, np.where(telling, np.clip(ratios, 0, 1), 0))
     best = int(np.argmax(np.minimum(ratios, PLAINLY_BROKEN)))
-    return Score(float(ratios[best]), int(stops[best]), exact)
+    return Score(float(ratios[best]), int(stops[best]), truth is not None)

@@ -1,0 +1,1 @@
+"""`verify`: from a claim to evidence, from that to a decision, and from both to a report."""
