@@ -56,7 +56,7 @@ def lemmas(ax: Axes) -> Findings:
     findings: Findings = {"η": SIZES}
     for index, (name, lemma) in enumerate(claims.items()):
         reports = [jsgd.verify(lemma(problem, size), steps=1, seeds=1024) for size in SIZES]
-        shares = np.array([report.tightness for report in reports])
+        shares = np.array([report.last_ratio[1] for report in reports])
         ax.semilogx(SIZES, shares, label=name, **plots.series(index, markers=True))
         findings[name] = sorted({report.outcome for report in reports})
         findings[f"{name}: share of the bound"] = shares

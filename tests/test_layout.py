@@ -9,6 +9,9 @@ import jsgd
 
 LAYERS = [
     "checks",
+    "precision",
+    "jaxprs",
+    "curves",
     "memory",
     "exports",
     "storage",

@@ -19,11 +19,8 @@ def report():
 
 
 def test_printing_gives_tightness_at_the_tightest_and_the_last_step(report):
-    ratios = (report.mean / report.bound)[1:]
-    assert (report.tightness, report.tightest_step) == (
-        ratios.max(),
-        report.steps[1 + ratios.argmax()],
-    )
+    ratios = report.mean / report.bound * (report.mean <= report.mean[0] / 2)
+    assert (report.tightness, report.tightest_step) == (ratios.max(), report.steps[ratios.argmax()])
     assert str(report).startswith("Chen, Theorem 1: holds (empirical)")
     assert f"{ratios[-1]:.3g} at step 100" in str(report)
 

@@ -28,7 +28,7 @@ from jsgd.stats.summary import Summary
 
 Progress = Callable[[float], None] | None
 _BYTES_PER_STOP = 80  # of one group's statistics for one metric, in pieces and joined
-_PROBED_STEPS = np.arange(33)
+_PROBED_STEPS = 32
 
 
 def _reporter(progress: Progress, total: int) -> Callable[[int], None]:
@@ -99,9 +99,15 @@ class Ensemble:
         with jax.enable_x64(True):
             check_repeats(self.kernel, build_kernel(self.dynamics, self.key))
         if self.kernel.calls_back:
-            first, second = (self.values(range(1), _PROBED_STEPS) for _ in range(2))
+            first, second = (self.first_steps(_PROBED_STEPS) for _ in range(2))
             if not np.array_equal(first, second, equal_nan=True):
                 raise seeding.unrepeatable("a callback")
+
+    def first_steps(self, steps: int) -> Floats:
+        """A quick look at one tile of seeds, from step 0 to `steps`, as [step, metric, seed]."""
+        stops = np.arange(steps + 1)
+        runner = GroupRunner(self.layout, self.kernel, self.key, stops, steps)
+        return runner.first_steps(range(self.layout.tile), stops)
 
     def run(
         self,

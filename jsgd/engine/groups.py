@@ -91,9 +91,9 @@ class GroupRunner:
     key: jax.Array
     stops: Steps
     steps: int
-    summarise: Summarise
-    on_progress: Callable[[int], None]  # told of each batch of seed-steps done
-    pace: Pace
+    summarise: Summarise = lambda values, stops, seeds: ()
+    on_progress: Callable[[int], None] = lambda done: None  # told of each batch of seed-steps
+    pace: Pace = dataclasses.field(default_factory=Pace)
     cancelled: threading.Event = dataclasses.field(default_factory=threading.Event)
 
     def _advance(
@@ -111,9 +111,13 @@ class GroupRunner:
 
     def compile(self) -> None:
         """Compiles by running no seeds."""
+        self.first_steps(range(0), self.stops[:0])
+
+    def first_steps(self, seeds: range, stops: Steps) -> Floats:
+        """The values at a few early stops, for seeds from 0 that fit one group, in one call."""
         with jax.enable_x64(True):
             group = begin(self.layout, self.kernel, self.key, np.uint32(0))
-            self._advance(group, range(0), 0, 0, self.stops[:0])
+            return self._advance(group, seeds, 0, int(stops.max(initial=0)), stops)[1]
 
     def _bisect(self, group: Group, seeds: range, start: int, end: int) -> Divergence:
         """Finds where the parameters first went non-finite. No step pays for watching them."""

@@ -45,6 +45,7 @@ def _step_to(target: jax.Array, start: jax.Array, unprojected: jax.Array) -> jax
     return step - jnp.where(missed, outward * jnp.finfo(step.dtype).eps * jnp.abs(step), 0.0)
 
 
+@jax.jit
 def onto_ball(x: Any, radius: Any, center: Any = None) -> Any:
     """The point nearest to `x` in a Euclidean ball, by default about the origin.
 

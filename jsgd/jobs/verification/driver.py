@@ -23,6 +23,7 @@ from jsgd.stats import bands
 from jsgd.stats.rule import Verdict
 
 DEFAULT_STEPS = 1000
+_LONG_RUN = 100_000
 _BYTES_PER_STEP = 160
 _MOST_LISTED = 256  # of `claim.at`; beyond that, the report has a log-spaced choice
 
@@ -83,6 +84,10 @@ def verify(
         versions=versions(),
     )
     if claim.applicable:
+        subject = Subject(claim, key, slack)
+        if steps > _LONG_RUN:  # bad input is refused before any long work
+            claim.bound_at(kept[kept <= _LONG_RUN], quickly=True)
+            subject.check_first_steps()
         every = _steps_to_test(claim, steps, kept)
         bound = claim.bound_at(every)
         if np.all(bound == np.inf):
@@ -91,7 +96,7 @@ def verify(
         recorded, guarded = np.isin(every, kept), np.isin(every, grid)
         plan = Plan(every, bound, recorded, guarded, seeds, alpha, exact, checkpoint, progress)
         statement = statement_of(claim)
-        evidence = gather(Subject(claim, key, slack), statement, plan)
+        evidence = gather(subject, statement, plan)
         decision = decide(evidence, statement, alpha)
         report = completed(report, claim, statement, plan, evidence, decision)
     return dataclasses.replace(report, seconds=time.perf_counter() - began)

@@ -107,8 +107,8 @@ def _notes_on_curve(report: Report, tested: _Tested, decision: Decision) -> Iter
         )
     if len(decision.left_out):
         yield (
-            f"{len(decision.left_out)} steps were left out: the bound and the measured value there "
-            "are both beyond the resolution of the arithmetic."
+            f"{len(decision.left_out)} steps were left out as beyond the resolution of the "
+            "arithmetic: there, the bound and the measured value are both rounding."
         )
     if decision.verdict != Verdict.VIOLATED and (factor := tightness.rise(*tested[:3])):
         yield (

@@ -56,11 +56,11 @@ class Screen(NamedTuple):
         return Screening(cleared | certified, certified, np.nan_to_num(nearness, nan=np.inf))
 
 
-def is_affordable(sampler: Sampler, steps: int, budget: float = AFFORDABLE) -> bool:
+def is_affordable(sampler: Sampler, steps: int, budget: float | None = None) -> bool:
     """Whether to measure every seed at this many steps."""
     work = sampler.subject.ensemble.work
     is_cheap = work.measure <= max(_CHEAP_BESIDE_STEP * work.step, _CHEAP_ANYWAY)
-    return is_cheap or work.measure * sampler.seeds * steps <= budget
+    return is_cheap or work.measure * sampler.seeds * steps <= (budget or AFFORDABLE)
 
 
 def _majorant(claim: Claim) -> Callable[[Floats], Floats] | None:

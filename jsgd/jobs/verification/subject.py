@@ -25,6 +25,7 @@ from jsgd.stats.rule import Mask, Thresholds
 _AFFORDABLE = 3e10
 _SAMPLING_COST_PER_NUMBER = 10
 _ON_THE_EDGE = 1e-9
+_FIRST_STEPS = 32
 
 
 class ExactCurve(NamedTuple):
@@ -83,7 +84,7 @@ class Subject:
 
     @functools.cached_property
     def start(self) -> float:
-        return float(self.ensemble.values(range(1), np.zeros(1, np.int64))[0, 0, 0])
+        return float(self.ensemble.first_steps(0)[0, 0, 0])
 
     def run_limits(
         self, steps: Steps, bound: Floats, start: float | None = None
@@ -116,6 +117,13 @@ class Subject:
             errors = rounding.of_recursion(self.claim, recursion, steps, bound, mean)
             limits = rounding.thresholds(steps, bound, errors, self.slack)
         return ExactCurve(limits, mean, errors.epsilon, np.zeros(len(steps), bool))
+
+    def check_first_steps(self) -> None:
+        """Before a long run, finds a negative metric while that is quick."""
+        values = self.ensemble.first_steps(_FIRST_STEPS)
+        limits, _ = self.run_limits(np.arange(len(values)), np.zeros(len(values)))
+        if not values[:, 1:].any():
+            self.check_non_negative(limits, values[:, 0].min(axis=1))
 
     def check_non_negative(self, limits: Thresholds, lowest: Floats) -> None:
         negative = lowest < -limits.noise

@@ -16,7 +16,8 @@ def counts(limits: Thresholds, measured: Floats) -> Mask:
     counts once the metric has halved or doubled, unless rounding alone puts it near the bound.
     """
     start = measured[0]
-    moved = (limits.steps > 0) & ((measured <= start / 2) | (measured >= 2 * start))
+    is_far = (limits.steps > 0) & ((measured <= start / 2) | (measured >= 2 * start))
+    moved = np.logical_or.accumulate(is_far)
     is_rounding = (limits.bound <= limits.level) | (
         (measured > limits.passing) & (measured <= limits.failing)
     )
