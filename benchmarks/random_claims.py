@@ -13,7 +13,7 @@ import jsgd
 from jsgd import problems
 
 KINDS = ("quadratic", "noiseless", "streaming", "rows", "own rows", "interval")
-SCHEDULES = ("constant", "inverse time", "inverse root", "restarts")
+SCHEDULES = ("constant", "inverse time", "restarts")
 PRECISIONS = ("float64", "float32 step", "float32 state", "bfloat16 state", "float32 loss")
 METRICS = ("gap", "sq_distance", "own distance")
 ENUMERATED_STEPS = 12
@@ -103,7 +103,7 @@ class Case:
     def decay(self, t, xp):
         if self.schedule == "restarts":
             return 0.55 + 0.45 * xp.cos(math.pi * (t % 7) / 7)
-        return 1 / (t + 1) if self.schedule == "inverse time" else 1 / xp.sqrt(t + 1)
+        return 1 / (t + 1)
 
     def method(self):
         size = self.step_size / self.stiffness

@@ -38,9 +38,12 @@ def trial(number: int) -> tuple[list[str], list[str]]:
     events = [f"1.05 times the truth: {true.outcome}"]
     faults = ["a true bound is violated"] * (true.verdict == "violated")
 
+    if true.verdict == "inconclusive":
+        events[0] += ", by rounding" if "rounding" in true.reason else ", by sampling"
+
     factors = np.where(np.arange(len(truth)) == step, 0.8, 2.0)
     false = verdict(case, factors, truth, number)
-    excused = bool(false) and is_deep[step] and is_left_out(false, step)
+    excused = bool(false and is_deep[step] and is_left_out(false, step))
     events.append(f"0.8 times at one step: {'that step is left out' if excused else false.outcome}")
     faults += ["a false bound holds"] * (bool(false) and not excused)
 
@@ -48,10 +51,16 @@ def trial(number: int) -> tuple[list[str], list[str]]:
     forms = {"moved": case.moved(rng), "library": dataclasses.replace(case, library=other)}
     for name, form in forms.items():
         changed = verdict(form, factors, truth, number).verdict != false.verdict
-        is_rounded = is_deep.any() or case.precision in ("bfloat16 state", "float32 loss")
+        is_rounded = bool(is_deep.any()) or case.precision in ("bfloat16 state", "float32 loss")
         events.append(f"{name}: {'changed' + ' by rounding' * is_rounded if changed else 'same'}")
         faults += [f"the verdict changes: {name}"] * (changed and not is_rounded)
     return events, faults
+
+
+def program_of(number: int) -> tuple:
+    """Draws that agree in this share what is compiled."""
+    case = Case.drawn(np.random.default_rng(number))
+    return case.kind, case.schedule, case.momentum, case.precision, case.metric
 
 
 def guarded(number: int) -> tuple[list[str], list[str]]:
@@ -63,10 +72,10 @@ def guarded(number: int) -> tuple[list[str], list[str]]:
 
 if __name__ == "__main__":
     draws, first = map(int, [*sys.argv[1:], *["5000", "0"][len(sys.argv) - 1 :]])
-    numbers, counts = range(first, first + draws), collections.Counter()
+    numbers, counts = sorted(range(first, first + draws), key=program_of), collections.Counter()
     # Fresh workers, since each compiled program holds memory maps for as long as its process.
     with multiprocessing.get_context("spawn").Pool(maxtasksperchild=1) as pool:
-        results = pool.imap(guarded, numbers, chunksize=min(1250, -(-draws // 2)))
+        results = pool.imap(guarded, numbers, chunksize=250)
         for number, (events, faults) in zip(numbers, results, strict=True):
             counts.update(events + [f"FAULT: {fault}" for fault in faults])
             if faults:

@@ -167,6 +167,12 @@ class Sample(NamedTuple):
         passes = self.summary.mean <= self.limits.passing
         return ~self.limits.asserted | (~self.random & passes)
 
+    @property
+    def unresolved(self) -> Mask:
+        """Where the bound and the mean are both rounding, so that the seeds' shares say nothing."""
+        limits = self.limits
+        return (limits.bound <= limits.level) & limits.beyond_resolution(self.summary.mean)
+
     def joined(self, other: "Sample") -> "Sample":
         """With the steps of both, in order."""
         order = np.argsort(np.concatenate([self.limits.steps, other.limits.steps]))
@@ -176,7 +182,7 @@ class Sample(NamedTuple):
 def tail_warning(sample: Sample) -> str:
     """Why the sample cannot be trusted to show the mean, or "" if the guard passes."""
     limits, summary = sample.limits, sample.summary
-    watched = sample.random & (limits.bound > limits.level) & ~(sample.outside & (summary.min < 0))
+    watched = sample.random & ~sample.unresolved & ~(sample.outside & (summary.min < 0))
     shares = np.where(watched, bands.share_of_mean(summary), 0.0)
     worst = int(np.argmax(shares))
     if watched[worst] and summary.mean[worst] <= 0:
@@ -245,8 +251,8 @@ def decide_from_sample(sample: Sample, alpha: float, may_certify: bool = True) -
     if warning := tail_warning(sample):
         return undecided(f"{warning} {_remedy_for_tails(sample)}")
     upper = summary.mean + bands.margin(summary, alpha)
-    passed = sample.settled | (upper <= limits.passing)
-    left_out = ~passed & limits.beyond_resolution(upper)
+    passed = sample.settled | ((upper <= limits.passing) & ~sample.unresolved)
+    left_out = ~passed & sample.unresolved
     if np.all(passed | left_out):
         return _holds(limits, left_out, "empirical")
     return undecided(_too_close(sample, upper, ~passed & ~left_out))

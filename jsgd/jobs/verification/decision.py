@@ -1,5 +1,7 @@
 """From evidence to a verdict."""
 
+import numpy as np
+
 from jsgd.jobs.verification.evidence import Evidence
 from jsgd.jobs.verification.statements import Statement
 from jsgd.stats import rule
@@ -26,8 +28,10 @@ def _objection(evidence: Evidence) -> str:
             "give the noise more degrees of freedom."
         )
     if evidence.first_diverged is not None:
-        remedy = rule.not_finite(evidence.first_diverged.step)
-        return f"{evidence.diverged} seeds diverged. {remedy}"
+        step, truth = evidence.first_diverged.step, evidence.truth
+        if truth is not None:  # the seeds were measured only at the recorded steps
+            step = truth.limits.steps.min(where=~np.isfinite(truth.mean), initial=step)
+        return f"{evidence.diverged} seeds diverged. {rule.not_finite(step)}"
     if evidence.contradicted is not None:
         return (
             f"At step {evidence.contradicted} the seeds are above the exact mean, beyond any "

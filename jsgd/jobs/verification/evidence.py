@@ -166,7 +166,7 @@ class _Sampling:
         """The rest are tested only while the claim may still hold."""
         if not screens.is_affordable(self._sampler, near.sum()):
             nearest = np.zeros_like(near)
-            nearest[np.argsort(np.where(near, -nearness, np.inf))[:_NEAREST]] = True
+            nearest[np.argsort(np.where(near, -nearness, np.inf), kind="stable")[:_NEAREST]] = True
             sample, near = sample.joined(self._in_full(near & nearest)), near & ~nearest
             if self._verdict(sample) != Verdict.HOLDS:
                 return sample
