@@ -60,6 +60,8 @@ class Claim:
         as_method(self.method)
         if not callable(self.bound):
             raise checks.refuse("bound", "a function of t, such as lambda t: 1 / t", self.bound)
+        if not (self.limit is None or callable(self.limit)):
+            raise checks.refuse("limit", "a function of t, such as lambda t: 1.0", self.limit)
         if not callable(self.metric):
             checks.one_of("metric", self.metric, metrics.NAMED)
         hypotheses = {} if self.hypotheses is None else self.hypotheses

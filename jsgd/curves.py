@@ -1,5 +1,6 @@
 """Functions of the step count, such as a bound. Each means what it gives for one step at a time."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
@@ -16,6 +17,7 @@ Curve = Callable[[Floats], ArrayLike]
 
 _ALWAYS_COMPARED = 6
 _COMPARING_SECONDS = 0.25
+_USE_AT = "Use at= to assert it only where it is defined."
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -36,11 +38,27 @@ class Proved:
         return np.broadcast_to(self.curve(flat), flat.shape).reshape(steps.shape)[()]
 
 
+def _call(curve: Callable[..., ArrayLike], step: np.float64) -> ArrayLike:
+    try:
+        return curve(step)
+    except ZeroDivisionError:  # as C/√t does at 0, where NumPy's gives infinity
+        if step > 0:
+            raise
+        return np.inf
+    except (TypeError, IndexError):
+        for other in (int(step), np.array([step])):  # as `range(t)` and `len(t)` need
+            with contextlib.suppress(TypeError, IndexError, AttributeError):
+                return curve(other)
+        raise
+
+
 def _at_one(name: str, curve: Curve, step: np.float64) -> float:
     try:
-        value = np.asarray(curve(step), np.float64)  # type: ignore[arg-type]
-    except (TypeError, IndexError):  # it needs an array, as `len(t)` does
-        value = np.asarray(curve(np.array([step])), np.float64)
+        value = np.asarray(_call(curve, step), np.float64)
+    except (ArithmeticError, ValueError) as error:
+        raise ValueError(
+            f"{name} must be a number at every step; got {error!r} at step {step:.0f}. {_USE_AT}"
+        ) from error
     if value.size != 1:
         raise ValueError(f"{name} must give one number for each step; got shape {value.shape}")
     return value.item()
@@ -85,6 +103,6 @@ def evaluate_curve(name: str, curve: Curve, steps: ArrayLike, quickly: bool = Fa
     if np.isnan(values).any():
         raise ValueError(
             f"{name} must be a number at every step; got NaN at step "
-            f"{t[np.argmax(np.isnan(values))]:.0f}. Use at= to assert it only where it is defined."
+            f"{t[np.argmax(np.isnan(values))]:.0f}. {_USE_AT}"
         )
     return values

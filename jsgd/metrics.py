@@ -74,6 +74,16 @@ def _check_measurable(problem: Problem, name: str) -> None:
         missing = "x*. Pass x_star= to the problem"
     elif at in ("mean", "weighted") and objective.estimated:
         missing = "F itself. Pass value= to the problem"
+    if (
+        missing
+        and needs_optimum(name)
+        and problem.analysis.non_negative
+        and problem.constants.convex
+    ):
+        missing = (
+            "x* and F*, which float64 cannot resolve on columns so nearly dependent. Standardise "
+            "them, set l2 above 0, or measure 'value'"
+        )
     if missing:
         raise ValueError(f"the metric {name!r} needs {missing}.")
 

@@ -1,20 +1,20 @@
 """How precise a user's numbers are. JAX makes float32 by default, and `float()` hides that."""
 
 import functools
-import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.typing import DTypeLike
 
+from jsgd.closures import reachable
+
 EPSILON = float(np.finfo(np.float64).eps)
 SINGLE = float(np.finfo(np.float32).eps)
 UNDERFLOW = 1e-290  # below this, a product of a few factors may round to 0
-_ENTRIES_READ = 16  # of an array or a container
+_ENTRIES_READ = 16  # of an array
 _DEPTH = 4
-_EMPTY_CELL = types.CellType()
 
 
 @functools.cache
@@ -47,38 +47,6 @@ def precision_of(values: Iterable[object]) -> float:
     return max(map(_precision_of_one, values), default=EPSILON)
 
 
-def _names_in(code: types.CodeType) -> Iterator[str]:
-    yield from code.co_names
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            yield from _names_in(constant)
-
-
-def _parts(value: object) -> Iterable[object]:
-    """What a user's function, container or object can read."""
-    if isinstance(value, types.FunctionType):
-        cells = (cell for cell in value.__closure__ or () if cell != _EMPTY_CELL)
-        named = (value.__globals__.get(name) for name in _names_in(value.__code__))
-        defaults = [*(value.__defaults__ or ()), *(value.__kwdefaults__ or {}).values()]
-        return [*(cell.cell_contents for cell in cells), *named, *defaults]
-    if isinstance(value, functools.partial):
-        return [value.func, *value.args, *value.keywords.values()]
-    if isinstance(value, types.MethodType):
-        return [value.__func__, value.__self__]
-    if isinstance(value, dict):
-        return value.values()
-    if isinstance(value, list | tuple):
-        return value[:_ENTRIES_READ]
-    if isinstance(value, type | types.ModuleType) or type(value).__module__.startswith("jsgd."):
-        return ()
-    return getattr(value, "__dict__", {}).values()
-
-
 def precision_within(function: object) -> float:
     """`precision_of` the numbers that a function closes over or names."""
-    seen: dict[int, object] = {}
-    level = [function]
-    for _ in range(_DEPTH):
-        level = [part for value in level for part in _parts(value) if id(part) not in seen]
-        seen.update((id(part), part) for part in level)
-    return precision_of(seen.values())
+    return precision_of(reachable([function], _DEPTH))

@@ -199,6 +199,19 @@ def test_the_remedy_for_an_indicator_works():
     assert verify(rare, steps=50, seeds=int(seeds.replace(",", ""))).evidence == "certified"
 
 
+def test_the_guard_on_the_mean_watches_only_asserted_steps():
+    beyond = lambda x, _: jnp.maximum(x[0] - 0.05, 0)  # noqa: E731
+    claim = Claim(UNIT.starting_at([0.0]), jsgd.sgd(0.01), lambda t: 0.5, beyond, at=[1000])
+    assert verify(claim)
+
+
+def test_the_remedy_for_a_run_that_converges_works():
+    claim = Claim(problems.streaming_regression([1.0]), jsgd.sgd(0.3), lambda t: 1.0)
+    reason = verify(claim, steps=300, exact=False).reason
+    steps = int(reason.split("fewer than ")[1].split()[0]) - 1
+    assert verify(claim, steps=steps, exact=False)
+
+
 def test_coverage_is_saved(tmp_path):
     report = verify(Claim(UNIT, jsgd.sgd(0.5), lambda t: 1.0, at=[3, 4, 9]), key=jax.random.key(1))
     report.save(tmp_path / "report")

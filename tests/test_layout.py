@@ -9,6 +9,7 @@ import jsgd
 
 LAYERS = [
     "checks",
+    "closures",
     "precision",
     "jaxprs",
     "curves",

@@ -188,6 +188,12 @@ def test_the_minimum_does_not_depend_on_the_columns_units(name):
     assert minima[1] == pytest.approx(minima[0], rel=1e-9)
 
 
+def test_separable_labels_give_the_hinge_loss_a_minimum_of_zero():
+    features, labels = jsgd.datasets.load("breast_cancer")
+    lower, upper = problems.hinge(features, labels).constants.optimum[1:3]
+    assert -1e-12 < lower <= 0 <= upper < 1e-12
+
+
 def test_other_constants_on_graded_columns():
     assert problems.quadratic([[1e18, 0.5], [0.5, 1e-18]]).constants.mu == pytest.approx(
         7.5e-19, rel=1e-12, abs=0
@@ -195,8 +201,63 @@ def test_other_constants_on_graded_columns():
     rng = np.random.default_rng(0)
     features, targets = rng.normal(size=(50, 2)) * [1e8, 1], rng.normal(size=50)
     assert problems.least_squares(features, targets).importance_sampled().constants.variance is None
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        np.random.default_rng(0).normal(size=(40, 2))[:, [0, 0, 1]] * [1e8, 1e8, 1e-9],
+        np.vander(np.linspace(1980, 2020, 40), 8),
+        np.vander(np.linspace(0, 1, 40), 22),
+        np.vstack([np.random.default_rng(0).normal(size=(39, 2)), [1e20, 1e20]]),
+    ],
+    ids=["copies", "years", "powers", "sentinel"],
+)
+@pytest.mark.parametrize("name", ["least_squares", "huber"])
+def test_a_minimum_that_float64_cannot_find_is_unknown_or_right(features, name):
+    targets = np.random.default_rng(1).normal(size=40)
+    problem = getattr(problems, name)(
+        features, targets, **({"delta": 1e3} if name == "huber" else {})
+    )
+    if (found := problem.constants.f_star) is not None:
+        assert found == pytest.approx(least_mean_square(features, targets) / 2, rel=1e-6)
+        return
     with pytest.raises(ValueError, match="Standardise"):
-        problems.least_squares(features[:, [0, 0, 1]] * [1, 1, 1e-9], targets)
+        verify(Claim(problem, jsgd.sgd(1e-60), lambda t: 1.0))
+    assert jsgd.simulate(problem, jsgd.sgd(1e-60), steps=1, seeds=1)["value"].mean[
+        0
+    ] == pytest.approx(np.mean(targets**2) / 2)
+
+
+def least_mean_square(features, targets):
+    """By Gram–Schmidt in 200 digits."""
+    with decimal.localcontext(prec=200):
+        *columns, residual = np.vectorize(decimal.Decimal)(np.column_stack([features, targets]).T)
+        while columns:
+            a = columns.pop()
+            if a @ a > 1e-200:
+                *columns, residual = (b - (a @ b) / (a @ a) * a for b in [*columns, residual])
+        return float(residual @ residual) / len(targets)
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e8])
+def test_a_difference_in_a_users_metric_is_no_violation(offset):
+    claim = Claim(
+        QUIET, jsgd.sgd(0.1), lambda t: 0.51 * 0.81**t, lambda x, _: (offset + x @ x / 2) - offset
+    )
+    assert verify(claim, steps=300).verdict != "violated"
+
+
+def test_a_gap_that_rounds_to_zero_is_left_out_and_not_passed():
+    problem = problems.stochastic(
+        jax.random.normal,
+        x0=1.0,
+        grad=lambda x, z: x + 1e-4 * z,
+        value=lambda x: 1e10 + x**2 / 2,
+        constants={"f_star": 1e10},
+    )
+    report = verify(Claim(problem, jsgd.sgd(0.1), lambda t: 0.6 * 0.82**t), steps=300)
+    assert not report or report.coverage["left out"][-1][1] == 300
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1.0, 1e9])

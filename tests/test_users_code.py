@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 import re
 
 import jax
@@ -38,6 +39,32 @@ def shifting(t):
 def test_a_bound_is_what_it_gives_one_step_at_a_time(bound):
     expected = [float(bound(np.float64(t))) for t in range(60)]
     np.testing.assert_allclose(Claim(UNIT, jsgd.sgd(0.1), bound).bound_at(range(60)), expected)
+
+
+def test_a_bound_may_count_with_t_or_divide_by_it():
+    table = [3.0, 2.0, 1.0]
+    bounds = [lambda t: table[t], lambda t: 3 - sum(1 for _ in range(t))]
+    for bound in bounds:
+        assert Claim(UNIT, jsgd.sgd(0.1), bound).bound_at(range(3)).tolist() == table
+    assert Claim(UNIT, jsgd.sgd(0.1), lambda t: 2 / math.sqrt(t)).bound_at([0, 4]).tolist() == [
+        np.inf,
+        1,
+    ]
+    with pytest.raises(ValueError, match=r"at step 0\. Use at="):
+        verify(Claim(UNIT, jsgd.sgd(0.1), math.log))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"at": np.arange(9) > 4}, "not a mask"),
+        ({"average": lambda t: 1.0}, "one that uses average="),
+        ({"limit": 2.0}, "limit must be a function"),
+    ],
+)
+def test_a_part_of_a_claim_that_would_be_misread_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        verify(Claim(UNIT, jsgd.sgd(0.1), lambda t: 1.0, **options))
 
 
 def test_a_bound_may_need_an_array():
@@ -190,6 +217,8 @@ SHARED = {
     "a loop": optax.stateless(in_a_loop),
     "init": optax.GradientTransformation(lambda x: fixed_draw(), lambda g, s, x: (-s * g, s)),
     "NumPy": jsgd.sgd(lambda t: HOST.uniform()),
+    "a rare draw": optax.chain(jsgd.sgd(lambda t: 0.5 + 50 * (HOST.uniform() < 1e-9))),
+    "Python's generator": jsgd.sgd(lambda t: 0.5 + 50 * (random.random() < 1e-9)),
     "a counter": jsgd.sgd(lambda t: 1 / next(COUNTER)),
     "a callback": calling_back(HOST.uniform),
 }

@@ -78,6 +78,12 @@ class Dynamics:
             (problem.objective, problem.sampler, problem.x0, problem.ball, optimum)
         )
 
+    @property
+    def functions(self) -> list[object]:
+        """All that a user may have written."""
+        own = vars(self.problem.objective).values()
+        return [self.method, self._iterate, self._averager, *self.metrics.values(), *own]
+
     def point(self, params: Any, method_state: Any) -> Any:
         """The iterate that is measured and averaged."""
         if self._iterate is None:

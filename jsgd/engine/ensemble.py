@@ -96,7 +96,7 @@ class Ensemble:
 
     def check_repeats(self) -> None:
         """Refuses functions that draw on the host, whether when traced or in a callback."""
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), seeding.no_host_draws(self.dynamics.functions):
             check_repeats(self.kernel, build_kernel(self.dynamics, self.key))
         if self.kernel.calls_back:
             first, second = (self.first_steps(_PROBED_STEPS) for _ in range(2))

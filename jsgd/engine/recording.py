@@ -33,6 +33,8 @@ def listed_steps(name: str, listed: Any, last: int = 2**31 - 2) -> Steps:
         check_memory(64 * len(listed), f"List fewer steps in {name}.")
         listed = np.arange(listed.start, listed.stop, listed.step)
     values = checks.finite_array(name, listed, (0, 1)).ravel()
+    if np.asarray(listed).dtype == bool:
+        raise checks.refuse(name, "steps, not a mask; np.flatnonzero gives a mask's steps", listed)
     wrong = (values < 0) | (values > last) | (values != np.floor(values))
     if wrong.any():
         raise checks.refuse(name, f"whole steps from 0 to {last:,}", values[wrong][0])

@@ -208,5 +208,6 @@ def expect(
         recursion = Recursion(problem, method, metrics, iterate, average)
     except NotExactError as error:
         raise NotExactError(f"No exact expectation: {error}. Use simulate instead.") from None
-    recursion.check_repeats(Recursion(problem, method, metrics, iterate, average))
+    with seeding.no_host_draws([method, iterate, average]):
+        recursion.check_repeats(Recursion(problem, method, metrics, iterate, average))
     return Expectation(stops, recursion.curves(stops))

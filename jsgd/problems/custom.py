@@ -211,7 +211,8 @@ def stochastic(
     """
     if loss is None and grad is None:
         raise ValueError("stochastic needs loss or grad; got neither")
-    shapes = jax.eval_shape(lambda: _function("sample", sample)(jax.random.key(0)))
+    with jax.enable_x64(True):
+        shapes = jax.eval_shape(lambda: _function("sample", sample)(jax.random.key(0)))
     objective = Stochastic(
         Skeleton.of(x0),
         _function("loss", loss, optional=True),

@@ -14,6 +14,7 @@ from jsgd.precision import EPSILON
 
 _ALIKE = 1e3  # the ratio of column norms up to which the usual, faster SVD loses little
 _APART = 1e-3
+_CLEAR_OF_ROUNDING = 1e3
 
 
 class Factors(NamedTuple):
@@ -26,7 +27,7 @@ class Factors(NamedTuple):
 
 def column_norms(matrix: Floats) -> Floats:
     """With 1 for a column of zeros, so that they can be divided by."""
-    norms = np.hypot.reduce(matrix, axis=0, initial=0.0)
+    norms = np.linalg.norm(matrix, axis=0)
     return np.where(norms > 0, norms, 1.0)
 
 
@@ -45,31 +46,45 @@ def _jacobi_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return left[:rows, :rows], singular[:rows] * (scales[0] / scales[1]), right.T
 
 
-def factorise(name: str, matrix: Floats, rows_summed: int) -> Factors:
+def _rank_tolerance(rows: int, columns: int) -> float:
+    terms = max(rows, columns)
+    return min(terms, 16 * np.sqrt(terms)) * EPSILON
+
+
+def factorise(matrix: Floats, rows_summed: int, ridge: float = 0.0) -> Factors | None:
     """The SVD of a matrix that is not tall. Singular values that are only rounding become 0.
 
-    Rounding is judged column by column, and grows with the `rows_summed` into the matrix.
+    Rounding is judged column by column, and grows with the `rows_summed` into the matrix. The
+    result is None if it cannot be told from the data, unless `ridge`, which will be added to the
+    squares, hides it.
     """
     graded = is_graded(matrix)
     left, singular, right = _jacobi_svd(matrix) if graded else np.linalg.svd(matrix)
     norms = column_norms(matrix) * matrix.any(axis=0)
     reach = np.linalg.norm(right[: len(singular)] * norms, axis=1) if graded else singular[0]
-    kept = singular > max(rows_summed, len(right)) * EPSILON * reach
+    rounding = _rank_tolerance(rows_summed, len(right)) * reach
+    kept = singular > rounding
+    if np.any(kept & (np.sqrt(singular**2 + ridge) < _CLEAR_OF_ROUNDING * rounding)):
+        return None
     # The rounding of large, dependent columns would pass for part of a small one.
-    rounding = EPSILON * np.max(reach * ~kept)
-    if graded and rounding > _APART * min(singular[kept].min(), norms[norms > 0].min()):
-        raise ValueError(
-            f"{name} must be resolvable in float64; some columns are dependent, and far larger "
-            "than others. Standardise them, or leave out the redundant ones."
-        )
+    dropped = EPSILON * np.max(reach * ~kept)
+    if graded and dropped > _APART * min(singular[kept].min(), norms[norms > 0].min()):
+        return None
     singular = np.where(kept, singular, 0.0)
     missing = len(right) - len(singular)
     return Factors(np.pad(left, ((0, 0), (0, missing))), np.pad(singular, (0, missing)), right)
+
+
+def rank_with_rows_alike(matrix: Floats) -> int:
+    """The rank once the rows are of one size. Beside a vast row, others look like rounding."""
+    unit = matrix / column_norms(matrix.T)[:, None]
+    tolerance = _CLEAR_OF_ROUNDING * _rank_tolerance(*matrix.shape)
+    return int(np.linalg.matrix_rank(unit / column_norms(unit), rtol=tolerance))
 
 
 def whitened(matrix: Floats) -> Floats:
     """The same column space, with orthonormal columns. Small rows keep their relative accuracy."""
     unit = matrix / column_norms(matrix)
     _, singular, right = np.linalg.svd(unit, full_matrices=False)
-    kept = singular > max(matrix.shape) * EPSILON * singular[0]
+    kept = singular > _rank_tolerance(*matrix.shape) * singular[0]
     return unit @ (right[kept].T / singular[kept])

@@ -7,7 +7,11 @@ import numpy as np
 from jsgd import checks
 from jsgd.checks import Floats
 from jsgd.problems import losses
-from jsgd.problems.linear_analysis import LeastSquaresAnalysis, LipschitzAnalysis
+from jsgd.problems.linear_analysis import (
+    LeastSquaresAnalysis,
+    LipschitzAnalysis,
+    analyse_least_squares,
+)
 from jsgd.problems.linear_objective import LeastSquares, LinearModel
 from jsgd.problems.problem import Problem, like
 from jsgd.problems.quadratics import QuadraticObjective
@@ -90,7 +94,9 @@ def least_squares(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = Non
     A, l2 = _features(features), checks.non_negative("l2", l2)
     y = checks.finite_array("targets", _one_per_row(targets, len(A)))
     description, start = _start("least squares", A, l2, x0)
-    analysis = LeastSquaresAnalysis(A, y, l2)
+    analysis = analyse_least_squares(A, y, l2)
+    if not isinstance(analysis, LeastSquaresAnalysis):
+        return Problem(description, LinearModel(A, y, l2, losses.Squared()), analysis, start)
     whole = QuadraticObjective(analysis.hessian.root(), analysis.minimiser, analysis.minimum)
     return Problem(description, LeastSquares(A, y, l2, losses.Squared(), whole), analysis, start)
 

@@ -27,17 +27,59 @@ def _variance(A: Floats, slopes: Floats, mean: Floats, weights: Any) -> float:
     return float(np.mean(_squared_norms((weights * slopes)[:, None] * A - mean) / weights))
 
 
+def analyse_least_squares(features: Floats, targets: Floats, l2: float) -> Analysis:
+    rows, size = features.shape
+    # Singular values, not eigenvalues of AᵀA, so that ill-conditioned data keeps its μ.
+    triangle = np.asarray(np.linalg.qr(np.column_stack([features, targets]), "r"))[:size]
+    triangle /= np.sqrt(rows)
+    factors = grading.factorise(triangle[:, :size], rows, l2)
+    if factors is None or _has_lost_rank(features, int(np.sum(factors.singular > 0))):
+        return UnresolvedLeastSquares(features, triangle[:, :size], l2)
+    return LeastSquaresAnalysis(features, targets, l2, factors, triangle[:, size] @ factors.left)
+
+
+def _has_lost_rank(features: Floats, rank: int) -> bool:
+    is_in_doubt = rank < min(features.shape) and grading.is_graded(features.T)
+    return is_in_doubt and grading.rank_with_rows_alike(features) > rank
+
+
+class UnresolvedLeastSquares(Analysis):
+    """Columns so nearly dependent that float64 cannot find x*. Only the curvature is bounded."""
+
+    non_negative = True
+
+    def __init__(self, features: Floats, root: Floats, l2: float) -> None:
+        self._sizes, self._root, self._l2 = _squared_norms(features), root, l2
+
+    @property
+    def convex(self) -> bool:
+        return True
+
+    @property
+    def mu(self) -> float:
+        return self._l2
+
+    @property
+    def lower_bound(self) -> float:
+        return 0.0
+
+    @functools.cached_property
+    def L(self) -> float:  # type: ignore[override]
+        return float(np.linalg.norm(self._root, 2)) ** 2 + self._l2
+
+    def importance(self) -> Floats:
+        return self._sizes + self._l2
+
+
 class LeastSquaresAnalysis(QuadraticAnalysis):
     non_negative = True
 
-    def __init__(self, features: Floats, targets: Floats, l2: float) -> None:
-        rows, size = features.shape
-        # Singular values, not eigenvalues of AᵀA, so that ill-conditioned data keeps its μ.
-        triangle = np.asarray(np.linalg.qr(np.column_stack([features, targets]), "r"))[:size]
-        triangle /= np.sqrt(rows)
-        left, singular, right = grading.factorise("features", triangle[:, :size], rows)
-        h = singular**2 + l2
-        pull = singular * (triangle[:, size] @ left)
+    def __init__(
+        self, features: Floats, targets: Floats, l2: float, factors: grading.Factors, along: Floats
+    ) -> None:
+        """`along` has the targets' root mean square along each left singular vector."""
+        rows, (_, singular, right) = len(features), factors
+        h, pull = singular**2 + l2, singular * along
         minimiser = (pull / np.where(h > 0, h, 1.0)) @ right
         residuals = features @ minimiser - targets
         terms = np.abs(features) @ np.abs(minimiser)

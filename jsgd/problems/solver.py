@@ -52,9 +52,9 @@ class Solver:
         if smooth and self.l2 == 0 and (self.A @ best).max() > _SATURATED_MARGIN:
             self._refuse_separable()
         # Of evaluating F, here and on the device: the terms of a margin may cancel.
-        terms = float(np.mean(np.abs(self.A) @ np.abs(best) + np.abs(self.b)))
-        steepest = max(map(abs, self.loss.slope_range))
-        rounding = EPSILON * (64 * (start + upper) + 4 * steepest * terms)
+        u, blur = self.A @ best - self.b, 4 * EPSILON * (np.abs(self.A) @ np.abs(best))
+        moved = np.maximum(self.loss.value(u - blur), self.loss.value(u + blur))
+        rounding = 64 * EPSILON * (start + upper) + float(np.mean(moved - self.loss.value(u)))
         if not upper - lower <= _WIDEST * start + rounding:
             return None
         lower, upper = min(lower, upper) - rounding, upper + rounding
@@ -119,8 +119,7 @@ class Solver:
         constant = -float(np.mean(self.loss.conjugate(slopes) + slopes * self.b))
         linear = slopes @ self.A / len(self.A)
         # A column's sum that is 0 up to its rounding can be taken at a point `near` x*.
-        steepest = max(map(abs, self.loss.slope_range))
-        balanced = np.abs(linear) <= 1e3 * EPSILON * steepest * np.abs(self.A).mean(axis=0)
+        balanced = np.abs(linear) <= 1e3 * EPSILON * (np.abs(slopes) @ np.abs(self.A)) / len(self.A)
         constant += float(linear[balanced] @ near[balanced])
         linear = np.where(balanced, 0.0, linear)
         if self.ball is None and self.l2 == 0:

@@ -63,11 +63,11 @@ def positive_semidefinite(name: str, value: Any, size: int | None = None) -> Spe
         raise ValueError(
             f"{name} must be positive semidefinite; got an eigenvalue of {values.min():g}"
         )
-    graded = None if basis is None else _graded_spectrum(name, matrix)
+    graded = None if basis is None else _graded_spectrum(matrix)
     return graded or Spectrum(np.where(values > rounding, values, 0.0), basis)
 
 
-def _graded_spectrum(name: str, matrix: Floats) -> Spectrum | None:
+def _graded_spectrum(matrix: Floats) -> Spectrum | None:
     """Where the diagonal spans many scales, `eigh` loses the small eigenvalues to rounding."""
     scales = np.sqrt(np.maximum(np.diag(matrix), 0.0))
     if not grading.is_graded(scales[None]):
@@ -79,8 +79,8 @@ def _graded_spectrum(name: str, matrix: Floats) -> Spectrum | None:
         return None
     kept = values > rounding
     root = Spectrum(values[kept], basis[:, kept]).root() * scales
-    _, singular, right = grading.factorise(name, root, len(values))
-    return Spectrum(singular**2, right.T)
+    factors = grading.factorise(root, len(values))
+    return None if factors is None else Spectrum(factors.singular**2, factors.right.T)
 
 
 def shift_into_ball(pull: Floats, stiffness: Floats, radius: float) -> float:

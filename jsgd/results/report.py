@@ -121,9 +121,8 @@ class Report(Result):
             lines.append(("with", assignments(self.settings["parameters"])))
         if self.last_ratio is not None:
             steps, seeds = self.settings["steps"], self.settings["seeds"]
-            lines.append(
-                ("run", f"{self.metric}, {steps} steps, {seeds} seeds, {self.seconds:.2g} s")
-            )
+            what = f"{self.metric} on every path drawn" if self.pathwise else self.metric
+            lines.append(("run", f"{what}, {steps} steps, {seeds} seeds, {self.seconds:.2g} s"))
             last, ratio = self.last_ratio
             ending = "" if last == self.tightest_step else f"; {ratio:.3g} at step {last}"
             where = f"{self.tightness:.4g} of the bound at step {self.tightest_step}"

@@ -88,9 +88,9 @@ def _told_apart(a: float, b: float) -> tuple[str, str]:
     return f"{a:.{digits}g}", f"{b:.{digits}g}"
 
 
-def _holds(limits: Thresholds, left_out: Mask, evidence: str) -> Decision:
+def _holds(limits: Thresholds, passed: Mask, left_out: Mask, evidence: str) -> Decision:
     """The decision when every step has passed or is left out."""
-    if left_out.any() and not np.any(~left_out & limits.asserted & (limits.steps > 0)):
+    if not passed.all() and not np.any(~left_out & limits.asserted & (limits.steps > 0)):
         reason = (
             "The bound is below what the arithmetic resolves at every step after 0. "
             "Assert it at steps where it is larger."
@@ -126,10 +126,10 @@ def decide_exactly(limits: Thresholds, measured: Floats, what: str = "the mean")
     if violated.any():
         return _violation(limits, measured, violated, "exact", what)
     passed = (measured <= limits.passing) | ~limits.asserted
-    left_out = ~passed & limits.beyond_resolution(measured)
+    left_out = (~passed | (limits.bound <= limits.level)) & limits.beyond_resolution(measured)
     undecided = ~passed & ~left_out
     if not undecided.any():
-        return _holds(limits, left_out, "exact")
+        return _holds(limits, passed, left_out, "exact")
     if not np.isfinite(measured[undecided]).all():
         reason = not_finite(limits.steps[np.argmin(np.isfinite(measured))])
     else:
@@ -179,39 +179,61 @@ class Sample(NamedTuple):
         return jax.tree.map(lambda *parts: np.concatenate(parts)[order], self, other)
 
 
+def _watched(sample: Sample) -> Mask:
+    return sample.random & ~sample.unresolved & ~(sample.outside & (sample.summary.min < 0))
+
+
+def _dominated(sample: Sample) -> Mask:
+    """The asserted steps where one seed carries too much of the mean."""
+    is_shared = bands.share_of_mean(sample.summary) <= bands.MAX_SHARE
+    return _watched(sample) & sample.limits.asserted & ~is_shared
+
+
 def tail_warning(sample: Sample) -> str:
     """Why the sample cannot be trusted to show the mean, or "" if the guard passes."""
-    limits, summary = sample.limits, sample.summary
-    watched = sample.random & ~sample.unresolved & ~(sample.outside & (summary.min < 0))
-    shares = np.where(watched, bands.share_of_mean(summary), 0.0)
-    worst = int(np.argmax(shares))
-    if watched[worst] and summary.mean[worst] <= 0:
-        return f"Every seed is 0 at step {limits.steps[worst]}, so a rare outcome may be the mean."
-    if not shares[worst] <= bands.MAX_SHARE:
-        return f"One seed carries {shares[worst]:.0%} of the mean at step {limits.steps[worst]}."
-    on_grid = bands.share_of_variance(summary)[watched & sample.guarded]
+    summary, dominated = sample.summary, _dominated(sample)
+    if dominated.any():
+        first = int(np.argmax(dominated))
+        step, share = sample.limits.steps[first], bands.share_of_mean(summary)[first]
+        if summary.mean[first] <= 0:
+            return f"Every seed is 0 at step {step}, so a rare outcome may be the mean."
+        return f"One seed carries {share:.0%} of the mean at step {step}."
+    on_grid = bands.share_of_variance(summary)[_watched(sample) & sample.guarded]
     if len(on_grid) and not np.median(on_grid) <= bands.MAX_SHARE:
         return f"One seed carries {np.median(on_grid):.0%} of the variance at a typical step."
     return ""
 
 
+def _seeds_to_certify(sample: Sample) -> float:
+    """Roughly; infinite if there is no limit, or no room under the bound."""
+    tested, summary, level = ~sample.settled, sample.summary, sample.limits.passing
+    if not np.all((summary.max <= sample.limit) & ((summary.mean < level) | ~tested)):
+        return np.inf
+    with np.errstate(all="ignore"):
+        needed = 8 * sample.limit * level / (level - summary.mean) ** 2
+    return float(f"{np.max(needed, where=tested, initial=4 * summary.seeds[0]):.1g}")
+
+
 def _remedy_for_tails(sample: Sample) -> str:
-    limits, summary, tested = sample.limits, sample.summary, ~sample.settled
-    if np.all((summary.max <= sample.limit) & (sample.limit < np.inf)):
-        with np.errstate(all="ignore"):
-            # Seeds that are all at their mean win the certificate's bet after about this many.
-            needed = 8 * sample.limit * limits.passing / (limits.passing - summary.mean) ** 2
-        if np.all((summary.mean < limits.passing)[tested]) and needed[tested].max() < 1e9:
-            seeds = float(f"{max(needed[tested].max(), 4 * summary.seeds[0]):.1g}")
-            return f"About {seeds:,.0f} seeds could certify the bound from its limit."
-    if np.any(sample.random & (summary.max <= 0)) and np.isinf(sample.limit).any():
-        return (
+    """More seeds alone seldom help: they bring outcomes that are rarer still."""
+    if (seeds := _seeds_to_certify(sample)) < 1e9:
+        return f"About {seeds:,.0f} seeds could certify the bound from its limit."
+    steps, dominated = sample.limits.steps, _dominated(sample)
+    first = int(np.argmax(dominated))
+    remedies = []
+    if np.isinf(sample.limit).any():
+        remedies.append(
             "If the metric is bounded, as an indicator is, give the claim that bound as limit=, "
             "such as limit=lambda t: 1."
         )
-    if np.any(sample.random & (summary.max <= 0)):
-        return "Assert the bound only at steps where it is well above 0 and the mean."
-    return "Use more seeds, a smaller step size or a larger batch."
+    is_heavy = _watched(sample) & (bands.share_of_variance(sample.summary) > bands.MAX_SHARE)
+    if np.any(~sample.settled[: (onset := np.argmax(dominated | is_heavy))]):
+        remedies.append(f"Test fewer than {steps[onset]} steps.")
+    elif dominated.any() and np.any(~sample.settled & (steps > steps[dominated][-1])):
+        remedies.append(f"Assert the bound only after step {steps[dominated][-1]}, with at=.")
+    if not dominated.any() or sample.summary.mean[first] > 0:
+        remedies.append("A smaller step size or a larger batch lightens the tail.")
+    return " ".join(remedies) or "Assert a bound that is further above 0."
 
 
 def _too_close(sample: Sample, upper: Floats, undecided: Mask) -> str:
@@ -254,5 +276,5 @@ def decide_from_sample(sample: Sample, alpha: float, may_certify: bool = True) -
     passed = sample.settled | ((upper <= limits.passing) & ~sample.unresolved)
     left_out = ~passed & sample.unresolved
     if np.all(passed | left_out):
-        return _holds(limits, left_out, "empirical")
+        return _holds(limits, passed, left_out, "empirical")
     return undecided(_too_close(sample, upper, ~passed & ~left_out))

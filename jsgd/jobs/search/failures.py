@@ -22,7 +22,7 @@ def _is_bug(error: Exception) -> bool:
 
 def _place(error: Exception) -> str:
     """The innermost line that is neither ours nor a library's, or else the innermost."""
-    frames = traceback.extract_tb(error.__traceback__)
+    frames = traceback.extract_tb((error.__cause__ or error).__traceback__)
     ours = str(Path(__file__).parents[2])
     own = [f for f in frames if not f.filename.startswith(ours) and "-packages" not in f.filename]
     frame = (own or frames)[-1]

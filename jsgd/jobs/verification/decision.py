@@ -24,8 +24,8 @@ def _objection(evidence: Evidence) -> str:
     if evidence.infinite is not None:
         return (
             f"The noise's tail is so heavy that the mean at step {evidence.infinite} is infinite, "
-            "which no sample can show. Clip the gradient, restrict the problem with on_ball, or "
-            "give the noise more degrees of freedom."
+            "or the metric overflows; no sample shows that. Clip the gradient, restrict the "
+            "problem with on_ball, or give the noise more degrees of freedom."
         )
     if evidence.first_diverged is not None:
         step, truth = evidence.first_diverged.step, evidence.truth

@@ -20,6 +20,7 @@ from jsgd.stats.rule import OVERFLOW, Thresholds
 MAX_WIDENING = 1e-3
 _ROUNDINGS = 4  # allowed for each thing that is computed
 _CANCELLATION = 1e-9  # allowed in a bound, for terms such as 1 − (1 − η)ᵗ
+_GRAIN_STEPS = 8
 _LEVEL = 16  # a mean up to this many times the error at 0 is rounding and nothing more
 
 
@@ -170,6 +171,17 @@ def _of_optimum(claim: Claim, optimum: Optimum | None) -> Error:
     return Error(offset=width)
 
 
+def _grain(ensemble: Ensemble) -> float:
+    """The last bit of a metric's values, which is coarse if it is a difference such as F − F*."""
+    values = ensemble.first_steps(_GRAIN_STEPS)[:, 0]
+    values = np.abs(values[np.isfinite(values) & (values != 0)])
+    mantissas, exponents = np.frexp(values)
+    digits = (mantissas * 2**53).astype(np.int64)
+    grain = np.ldexp(digits & -digits, exponents - 53).min(initial=np.inf)
+    # Whole numbers, as of a count, are not rounding.
+    return float(grain) if grain < MAX_WIDENING**2 * values.max(initial=0.0) else 0.0
+
+
 def of_run(claim: Claim, ensemble: Ensemble, steps: Steps, bound: Floats, start: float) -> Rounding:
     """From the metric's value at the `start` alone, since the bets need it before the seeds run."""
     problem, optimum, precision = claim.problem, _optimum(claim), ensemble.precision
@@ -186,6 +198,8 @@ def of_run(claim: Claim, ensemble: Ensemble, steps: Steps, bound: Floats, start:
     if metrics.named(claim.metric) is None or problem.constants.supplied:
         # A user's function may have a slope at x*, or lose digits in a difference.
         possible = possible.plus(_Response(0.0, start / travel).to(stall))
+    if metrics.named(claim.metric) is None:
+        possible = possible.plus(Error(offset=_ROUNDINGS * _grain(ensemble)))
     with np.errstate(all="ignore"):
         growth = np.nan_to_num(np.log(np.maximum(bound / start, 1.0)), posinf=0.0)
     relative = _ROUNDINGS * narrowest * (np.sqrt(steps) + 10 + growth)
