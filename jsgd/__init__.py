@@ -1,5 +1,7 @@
 """Check convergence bounds for SGD on thousands of trajectories, in JAX."""
 
+import importlib.metadata
+
 from jsgd import datasets, problems, schedules, theorems
 from jsgd.claims import Claim
 from jsgd.engine.keys import seed_key
@@ -31,6 +33,8 @@ from jsgd.transforms.polyak import stochastic_polyak
 from jsgd.transforms.projection import project
 from jsgd.transforms.stall import halve_on_stall
 from jsgd.transforms.variance_reduction import loopless_svrg, saga, svrg
+
+__version__ = importlib.metadata.version("jsgd")
 
 __all__ = [
     "FAMILIES",

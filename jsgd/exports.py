@@ -1,10 +1,12 @@
 """Writes results as text files. A file is replaced whole, or not at all."""
 
+import contextlib
 import csv
 import io
 import json
 import math
 import os
+import shutil
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -32,19 +34,43 @@ def plain(value: Any) -> Any:
     return value if value is None or isinstance(value, bool | int | float) else str(value)
 
 
+def _is_stream(path: Path) -> bool:
+    """A pipe or a device; or an open descriptor, even if that leads to a file."""
+    is_descriptor = str(path.absolute()).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    return is_descriptor or (path.exists() and not path.is_file())
+
+
 def write_atomically(path: PathLike, content: bytes) -> None:
+    """A file that is replaced keeps its permissions, and a stream is simply written to."""
+    if _is_stream(Path(path)):
+        with open(path, "ab") as stream:
+            stream.write(content)
+        return
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder {target.parent} does not exist")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise PermissionError(f"cannot write {path}: it is read-only")
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as file:
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        with draft.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            _copy_access(target, draft)
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_access(source: Path, target: Path) -> None:
+    status = source.stat()
+    for owner in (-1, status.st_uid):  # a member may set the group, and only root the owner
+        with contextlib.suppress(PermissionError, AttributeError):  # Windows has no chown
+            os.chown(target, owner, status.st_gid)
+    shutil.copymode(source, target)
 
 
 def _emit(text: str, path: PathLike | None) -> str:

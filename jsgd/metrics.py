@@ -1,5 +1,6 @@
 """What can be measured at a step."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -41,6 +42,23 @@ NAMED = {
     "mean_sq_grad_norm": Named("sq_grad_norm", "mean", "mean of E‖∇F(xᵏ)‖², k < t"),
     "weighted_sq_grad_norm": Named("sq_grad_norm", "weighted", "weighted mean of E‖∇F(xᵏ)‖²"),
 }
+
+
+@dataclasses.dataclass(frozen=True)
+class OfPoint:
+    """A metric of our own: a function of the measured iterate, or of its average, and of t."""
+
+    function: Callable[[jax.Array, jax.Array], jax.Array]
+    is_averaged: bool
+
+    def __call__(self, x: jax.Array, t: jax.Array) -> jax.Array:
+        return self.function(x, t)
+
+
+def is_averaged(metric: Metric) -> bool:
+    if isinstance(metric, str):
+        return NAMED[metric].at == "average"
+    return isinstance(metric, OfPoint) and metric.is_averaged
 
 
 def named(metric: Metric) -> Named | None:

@@ -10,7 +10,6 @@ import dataclasses
 import enum
 import io
 import json
-import zipfile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -93,10 +92,13 @@ def to_bytes(result: Any) -> bytes:
 def from_bytes(content: bytes, name: object = "the data") -> Any:
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(content)) as arrays:
+            # NumPy reads only as many bytes as an array's header says, and so skips the checksum.
+            if damaged := arrays.zip.testzip():  # type: ignore[union-attr]
+                raise ValueError(f"{damaged} fails its checksum")
             manifest = json.loads(arrays["manifest"].tobytes())
             if manifest["version"] <= VERSION:
                 return _decode(manifest["result"], arrays)
-    except (zipfile.BadZipFile, EOFError, ValueError, KeyError, TypeError, AttributeError) as error:
+    except Exception as error:  # a flipped bit in an archive can raise almost anything
         raise ValueError(
             f"'{name}' is not a result saved by jsgd, or is damaged: {error}"
         ) from error

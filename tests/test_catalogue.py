@@ -93,6 +93,18 @@ def test_the_applicable_bounds_share_a_figure():
     assert "strongly convex" in claims.unmet["fixed_step"][0]
 
 
+def test_the_stated_tightness_of_two_noise_terms():
+    for eta in (0.1, 0.5):
+        claim = theorems.expected_smoothness(problems.quadratic([1.0], noise=1.0), eta)
+        assert 1 / jsgd.verify(claim, seeds=0).last_ratio[1] == pytest.approx(2 * (2 - eta))
+    claim = theorems.averaged_least_squares(
+        problems.streaming_regression([1.0, 2.0], noise=1.0, x0=[0, 0])
+    )
+    assert 1 / jsgd.verify(claim, steps=50_000, seeds=0).last_ratio[1] == pytest.approx(
+        3.6, abs=0.1
+    )
+
+
 def test_averaging_approaches_the_polyak_juditsky_limit():
     problem = problems.quadratic([[2.0, 1], [1, 3]], noise=[1, 4]).minibatch(2)
     assert theorems.averaging_limit(problem) == pytest.approx((3 + 8) / 5 / 4)

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -7,7 +10,8 @@ from helpers import table
 from typer.testing import CliRunner
 
 import jsgd
-from jsgd.cli import app, cases
+from jsgd.cli import app, cases, tuning
+from jsgd.cli.data_options import DataOptions
 
 
 @pytest.fixture
@@ -91,3 +95,69 @@ def test_constants_shows_the_largest_steps(run, data_file):
     assert f"{k.f_star:.12g}" in run("constants my.csv").stdout
     refused = run("constants my.csv --target a")
     assert (refused.exit_code, "--text one_hot" in refused.stderr) == (2, True)
+
+
+def test_it_says_what_it_read_and_refuses_a_constant_target(run, data_file, tmp_path):
+    said = run("constants my.csv --json").stderr
+    assert "40 rows and 3 feature columns. The target is column 'kind'" in said
+    assert "'down' (" in said
+    (tmp_path / "flat.csv").write_text(",a,b,y\n0,1.5,2,7\n1,2.5,-1,7\n2,4,4,7\n")
+    assert (
+        "column 'b', from -1 to 4. Left out as a row index"
+        in run("constants flat.csv --target b").stdout
+    )
+    refused = run("verify --data flat.csv")
+    assert (refused.exit_code, "--target" in refused.stderr) == (2, True)
+
+
+def planned(problem, **given):
+    asked = tuning.Asked(DataOptions(batch_size=given.get("batch")), None, given.get("steps"), None)
+    job, account = tuning.chosen_for(problem, "fixed_step", asked)
+    return job, account, job.claim.bound_at([job.steps])[0] / problem.constants.initial_gap
+
+
+def test_the_run_is_chosen_so_that_the_bound_falls(run, data_file):
+    result = run("verify --data my.csv --l2 0.3 --theorem 1 --no-plot --json")
+    (report,) = json.loads(result.stdout)
+    assert (report["verdict"], report["vacuous"]) == ("holds", False)
+    assert report["bound"][-1] <= 0.1 * report["mean"][0]
+    assert (
+        f"batch {report['settings']['batch_size']}, {report['settings']['steps']} steps"
+        in result.stderr
+    )
+    job, _, _ = planned(data_file, batch=3, steps=70)
+    assert (job.claim.problem.batch_size, job.steps) == (3, 70)
+
+
+def test_where_no_run_will_do_it_says_why():
+    features, targets, labels = table()
+    job, account, fall = planned(jsgd.problems.logistic(features, labels, l2=1e-3))
+    assert (job.claim.problem.noiseless, fall < 0.5, "the noise" in account) == (True, True, True)
+    _, account, fall = planned(jsgd.problems.least_squares(features * [1e4, 1, 1], targets))
+    assert (fall > 0.5, "κ = L/μ" in account, "--standardize" in account) == (True, True, True)
+
+
+def test_a_crash_has_status_2_and_a_traceback_only_in_the_users_file(run, monkeypatch, tmp_path):
+    monkeypatch.setattr(cases, "build_claim", lambda *arguments: 1 / 0)
+    result = run("verify")
+    assert (result.exit_code, result.stderr) == (2, "Error: ZeroDivisionError: division by zero\n")
+    (tmp_path / "slip.py").write_text("def theorem(problem):\n    return undefined\n")
+    (tmp_path / "quits.py").write_text("raise SystemExit(1)\n")
+    result = run("falsify slip.py:theorem")
+    assert (result.exit_code, "return undefined" in result.stderr) == (2, True)
+    assert "candidates.py" not in result.stderr
+    assert run("falsify quits.py:theorem").exit_code == 2
+
+
+def test_another_encoding_a_closed_pipe_and_the_version(run):
+    command, windows = (
+        [sys.executable, "-m", "jsgd", "theorems", "1"],
+        {"PYTHONIOENCODING": "cp1252"},
+    )
+    assert b"guarantee" in subprocess.check_output(command, env=os.environ | windows)
+    read, write = os.pipe()
+    os.close(read)
+    closed = subprocess.run(command, stdout=write, stderr=subprocess.PIPE, text=True)
+    os.close(write)
+    assert (closed.returncode, "Traceback" in closed.stderr) == (2, False)
+    assert run("--version").stdout == f"jsgd {jsgd.__version__}\n"

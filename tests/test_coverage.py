@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from helpers import linear_problem
+from helpers import linear_problem, table
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -15,6 +15,7 @@ import jsgd
 from jsgd import Claim, problems, theorems, verify
 from jsgd.exact.expectation import Recursion
 from jsgd.jobs.verification import screens
+from jsgd.jobs.verification.majorants import majorant
 from jsgd.stats.betting import Bet
 from jsgd.stats.summary import Summary
 
@@ -45,19 +46,32 @@ def test_an_exact_curve_is_compared_at_every_step_of_a_long_run():
     assert verify(claim, steps=1_300_000, seeds=0).tightest_step == 1_234_567
 
 
+def own_loss():
+    features, _, labels = table(rows=400)
+    return problems.finite_sum(
+        lambda x, a: jnp.logaddexp(0, -a @ x),
+        features * labels[:, None],
+        x0=np.zeros(3),
+        constants={"f_star": 0},
+    )
+
+
 @pytest.fixture
 def dear(monkeypatch):
     """Small problems count as dear."""
     monkeypatch.setattr(screens, "AFFORDABLE", 3e8)
-    monkeypatch.setattr(screens, "_WORTH_COMPILING", 1e8)
 
 
 @pytest.mark.parametrize(
-    ("loss", "screen"),
-    [("logistic", "screened by an upper bound"), ("hinge", "screened with")],
+    ("problem", "screen"),
+    [
+        (linear_problem("logistic", rows=400), "screened by an upper bound"),
+        (own_loss(), "screened with"),
+    ],
+    ids=["built in", "own"],
 )
-def test_a_dear_metric_is_screened_at_every_step(loss, screen, dear):
-    problem, method = linear_problem(loss, rows=400), jsgd.sgd(0.1)
+def test_a_dear_metric_is_screened_at_every_step(problem, screen, dear):
+    method = jsgd.sgd(0.1)
     truth = jsgd.simulate(problem, method, steps=177, key=1)["gap"].mean[-1]
     report = verify(Claim(problem, method, lambda t: 3.0), steps=200)
     assert (report.verdict, screen in report.covered, screen in str(report)) == (
@@ -70,13 +84,21 @@ def test_a_dear_metric_is_screened_at_every_step(loss, screen, dear):
     assert (false.verdict, false.tightest_step) == ("violated", 177)
 
 
-@pytest.mark.parametrize("metric", ["gap", "value", "sq_grad_norm"])
-def test_the_upper_bound_is_one(metric):
-    problem = linear_problem("logistic")
-    majorant = screens._majorant(Claim(problem, jsgd.sgd(1.0), lambda t: 1.0, metric))
-    options = {"steps": 30, "seeds": 64, "metrics": [metric, "sq_distance"], "per_seed": True}
-    values = jsgd.simulate(problem, jsgd.sgd(1.0), **options).per_seed
-    assert np.all(values[metric] <= majorant(values["sq_distance"]))
+@pytest.mark.parametrize(
+    ("loss", "metric"),
+    [
+        ("logistic", "gap_of_average"),
+        ("sigmoid", "value"),
+        ("huber", "sq_grad_norm"),
+        ("hinge", "gap"),
+    ],
+)
+def test_the_upper_bound_is_one(loss, metric):
+    claim = Claim(linear_problem(loss), jsgd.sgd(0.3), lambda t: 1.0, metric)
+    measured = {"true": metric, "above": majorant(claim, 300)}
+    options = {"steps": 300, "seeds": 64, "record": 301, "metrics": measured, "per_seed": True}
+    values = jsgd.simulate(claim.problem, claim.method, **options).per_seed
+    assert np.all((values["true"] <= values["above"] + 1e-14) & np.isfinite(values["above"]))
 
 
 def test_a_certificate_needs_one_at_every_screened_step(dear):
@@ -85,8 +107,8 @@ def test_a_certificate_needs_one_at_every_screened_step(dear):
         verify(Claim(problem, jsgd.sgd(0.01), lambda t: 9.0), steps=200).outcome
         == "holds (certified)"
     )
-    # Under so vast a limit, 128 seeds certify nothing, and all the seeds do.
-    loose = Claim(problem, jsgd.sgd(0.01), lambda t: 2.0, limit=lambda t: 300.0)
+    # Under so vast a limit, a few seeds certify nothing, and all the seeds do.
+    loose = Claim(own_loss(), jsgd.sgd(0.01), lambda t: 2.0, limit=lambda t: 300.0)
     assert verify(loose, steps=200).outcome == "holds (empirical)"
     assert verify(loose, steps=20).outcome == "holds (certified)"
 

@@ -1,7 +1,11 @@
 import bz2
 import gzip
+import inspect
+import io
 import lzma
+import re
 import tracemalloc
+import zipfile
 
 import jax.numpy as jnp
 import numpy as np
@@ -50,6 +54,16 @@ SAME = {
     .replace(",0\n", ",no \n")
     .replace(",1\n", ",YES\n"),
     "booleans": CLEAN.replace(",0\n", ",FALSE\n").replace(",1\n", ",TRUE\n"),
+    "pandas index": ",a,b,y\n7,1.5,2,0\n3,-3,4.25,1\n7,5,0.6,0\n",
+    "pandas index, numbered columns": ",0,1,2\n0,1.5,2,0\n1,-3,4.25,1\n2,5,0.6,0\n",
+    "saved twice": ",Unnamed: 0,a,b,y\n0,4,1.5,2,0\n1,2,-3,4.25,1\n2,9,5,0.6,0\n",
+    "R's write.csv": '"","a","b","y"\n"Fiat",1.5,2,0\n"Ford",-3,4.25,1\n"Kia",5,0.6,0\n',
+    "R's write.table": '"a" "b" "y"\n"1" 1.5 2 0\n"2" -3 4.25 1\n"3" 5 0.6 0\n',
+    "repeated header": CLEAN.replace("5,6e", "a,b,y\n5,6e"),
+    "signs as labels": CLEAN.replace(",0\n", ",+\n").replace(",1\n", ",-\n"),
+    "bands as labels": CLEAN.replace(",0\n", ",<=50K\n").replace(",1\n", ",>50K\n"),
+    "ranks as labels": CLEAN.replace(",0\n", ",1st\n").replace(",1\n", ",2nd\n"),
+    "minus sign": CLEAN.replace("-3", "\u22123"),
     "libsvm": "0 1:1.5 2:2\n1 1:-3 2:4.25 \n\n0 1:5 2:0.6 # note\n",
     "libsvm from windows": "\ufeff0 1:1.5 2:2\r\n1 1:-3 2:4.25\r\n0 1:5 2:0.6",
 }
@@ -107,7 +121,10 @@ def test_options(load):
     ("content", "message"),
     [
         ("1 4:", "data.csv.*index:value"),
-        ("1 1:nan\n", "row 1 has NaN"),
+        ("# note\n\n1 1:2\n1 1:nan\n1 1:1\n", "line 4 .*has NaN"),
+        ("1 1:1\n-1 1:3\n1 3:1 2:5\n", "line 3 .*sorted"),
+        ("1,3 1:0.5\n2,4 2:1.5\n", "line 1 has several labels"),
+        ("@relation t\n@attribute a numeric\n@data\n1,2\n", "ARFF file"),
         ("1 99999999:1\n", "at most 10,000 columns"),
         (
             "Title\n\n" + CLEAN + "7,,1\n",
@@ -117,11 +134,10 @@ def test_options(load):
         ("a,kind,y\n1,red,0\n2,blue,1\n", "columns 'kind' hold text.*text='one_hot'"),
         (CLEAN + "7,8x,1\n", "column 'b' has numbers, but line 5 has '8x'"),
         (CLEAN + "7,8,one\n", "column 'y' has numbers, but line 5 has 'one'"),
-        (EUROPEAN + "1.234,5;8;1\n", "line 5 has '1.234,5'"),
-        (EUROPEAN + "1.234;8;1\n", "line 5 has '1.234'"),
+        (EUROPEAN + "1.234;8;1\n", "'1.234' on line 5 may have"),
+        (EUROPEAN + "1.5;8;1\n", "line 5 has '1.5'"),
         ("a;y\n1,234;1\n2,500;0\n", "'1,234' on line 2 may have a decimal comma"),
         (CLEAN + "7,8,9,1\n", "line 5 has 4 cells"),
-        (",a,y\n0,5,1\n1,6,0\n", "first column has no name"),
         ("0,1,2\n5,6,7\n", "may be a header"),
         ("a,b,y\n", "no rows"),
         ("", "empty"),
@@ -132,6 +148,77 @@ def test_options(load):
 def test_unclear_files_get_the_cause(load, content, message):
     with pytest.raises(ValueError, match=message):
         load(content)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("9,250.5", "1,234,567", "12"),
+        ("9.250,5", "1.234.567", "12"),
+        ("9\u202f250,5", "1 234 567", "12"),
+        ("9'250.5", "12,34,567", "12"),
+    ],
+)
+def test_thousands_marks(load, cells):
+    content = "a;y\n" + "".join(f"{k * 7 % 5};{cell}\n" for k, cell in enumerate(cells))
+    assert load(content)[1] == [9250.5, 1234567, 12]
+
+
+@pytest.mark.parametrize("form", ["${}", "{} €", "{}%", "{} kg", "USD {}", "({})", "2024-01-1{}"])
+@pytest.mark.parametrize("options", [{}, {"target": "a", "text": "one_hot"}])
+def test_numbers_with_units_never_become_classes(load, form, options):
+    content = "a,price\n" + "".join(f"{k / 2},{form.format(k)}\n" for k in (5, 2, 5, 7))
+    with pytest.raises(ValueError, match="column 'price' has numbers, but line 2"):
+        load(content, **options)
+
+
+ROWS = "0.5,3,1\n1.5,1,0\n2.5,2,1\n4,9,0\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "advice", "option", "first"),
+    [
+        ("2019,2020,2021\n" + ROWS, "header=True", {"header": True}, [0.5, 3]),
+        ("0,1,2\n" + ROWS, "header=False", {"header": False}, [0, 1]),
+        ("400.5,410,455\n" + ROWS, "header=True", {"header": True}, [0.5, 3]),
+        (
+            "0,1,kind\n" + ROWS.replace("1\n", "a\n").replace("0\n", "b\n"),
+            "header=True",
+            {"header": True},
+            [0.5, 3],
+        ),
+        ("0,7,1\n1,5,0\n2,9,0\n3,2,1\n", "drop=[0]", {"drop": [0]}, [7]),
+        ("0,7,1\n1,5,0\n2,9,0\n3,2,1\n", "header=False", {"header": False}, [0, 7]),
+        ("a;y\n1,234;1\n", "decimal='.'", {"decimal": "."}, [1234]),
+        ("a;y\n1.234;1\n", "decimal=','", {"decimal": ","}, [1234]),
+        ("a,y\n-,1\n3,0\n", "missing='drop'", {"missing": "drop"}, [3]),
+    ],
+)
+def test_the_suggested_option_gives_the_right_data(load, content, advice, option, first):
+    with pytest.raises(ValueError, match=re.escape(advice)):
+        load(content)
+    assert load(content, **option)[0][0] == first
+
+
+def test_a_zip_of_one_table(load):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("data.csv", CLEAN)
+    assert load(packed.getvalue(), "data.zip") == (FEATURES, TARGETS)
+    with zipfile.ZipFile(packed, "a") as archive:
+        archive.writestr("other.csv", CLEAN)
+    with pytest.raises(ValueError, match=r"one file; got data\.csv, other\.csv"):
+        load(packed.getvalue(), "data.zip")
+
+
+def test_any_label_can_be_positive_and_rounding_is_not_standardised(load):
+    many = "".join(f"{k} 1:{0.1 * k - 0.1 * (k - 1) if k < 5 else 0.1}\n" for k in range(1, 121))
+    features, labels = load(many, positive="+105", standardize=True)
+    assert (labels.index(1), labels.count(1), np.any(features)) == (104, 1, False)
+
+
+def test_load_shows_its_options():
+    assert {"target", "header"} < set(inspect.signature(jsgd.datasets.load).parameters)
 
 
 def test_unknown_names_list_the_choices(load):

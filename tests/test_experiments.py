@@ -184,6 +184,20 @@ def test_cost(found):
     assert np.sum(2 * h / (4 * h - 1)) / eps == pytest.approx(1000 * steps, rel=0.05)
 
 
+def test_redundancy(found, script):
+    features, targets = script.data()
+    H = features.T @ features / len(features)
+    h, basis = np.linalg.eigh(H)
+    e = np.linalg.lstsq(features, targets)[0] @ basis
+    gd = (1 - h / h[-1]) ** (2 * np.arange(50)[:, None]) @ (h * e**2) / (h @ e**2)
+    steps = np.argmax(gd <= 0.1)
+    assert found["GD's gradients to cut the gap tenfold"] == [200 * k * steps for k in (1, 10, 100)]
+    assert found["GD's gap after one pass, over the first"] == pytest.approx(gd[1])
+    (cost,) = set(found["SGD's gradients to cut the gap tenfold"])
+    assert 0 < cost < 200
+    assert found["SGD's gap after one pass, over the first"] < gd[1] / 5
+
+
 def test_convex(found):
     assert found["Theorem 3"].verdict == "holds"
     assert found["Theorem 3: exponent"].low > -0.45  # the logarithm is really there

@@ -143,6 +143,45 @@ def test_gradient_evaluations_are_counted_even_in_a_chain():
     assert counts["saga"] == counts["chained"] == [0, 42, 200, 202]
 
 
+def asking(direction):
+    return optax.GradientTransformationExtraArgs(
+        lambda x: jnp.zeros((), int),
+        lambda g, t, x, **extra: (-0.1 * direction(g, t, x, **extra), t + 1),
+    )
+
+
+SAM = optax.contrib.sam(optax.sgd(0.1), optax.sgd(0.01), opaque_mode=True)
+
+
+@pytest.mark.parametrize(
+    ("method", "cost"),
+    [
+        (SAM, 400),
+        (optax.contrib.sam(optax.sgd(0.1), optax.sgd(0.01)), 200),
+        (asking(lambda g, t, x, value_fn, **_: jax.grad(value_fn)(x + g)), 400),
+        (asking(lambda g, t, x, value_fn, **_: g * value_fn(x + g)), 200),
+        (asking(lambda g, t, x, sample_grad, **_: jax.vmap(sample_grad)(x + jnp.eye(3))[0]), 800),
+        (asking(lambda g, t, x, full_grad, **_: jax.lax.cond(t % 10, jnp.abs, full_grad, x)), 600),
+        (
+            optax.chain(
+                asking(lambda g, t, x, sample_grad, **_: sample_grad(g)), jsgd.svrg(1.0, 10)
+            ),
+            1000,
+        ),
+    ],
+)
+def test_extra_gradients_are_counted_from_the_calls(method, cost):
+    problem = linear_problem("logistic").minibatch(2)
+    assert jsgd.gradient_evaluations(problem, method, 100) == cost
+
+
+def test_compare_gives_sam_half_the_steps():
+    problem = linear_problem("logistic")
+    result = jsgd.compare(problem, {"SGD": jsgd.sgd(0.1), "SAM": SAM}, evaluations=200, seeds=2)
+    assert [steps[-1] for steps in result.steps.values()] == [200, 100]
+    assert jsgd.gradient_evaluations(problem, SAM, 10**9) == 2 * 10**9
+
+
 def test_the_polyak_step_never_goes_uphill_and_does_not_stall(x64):
     method, x = jsgd.stochastic_polyak(1.0, minimum=2.0), jnp.array(1.0)
     assert method.update(x, method.init(x), value=0.5)[0] == 0

@@ -13,6 +13,7 @@ import pytest
 from helpers import linear_problem
 
 import jsgd
+from jsgd import memory
 from jsgd.engine import checkpoints, planning
 from jsgd.engine.ensemble import Ensemble
 
@@ -71,13 +72,13 @@ print(json.dumps(result))
     )
 
 
-def two_processes(script):
+def two_processes(script, first=""):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = str(probe.getsockname()[1])
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "env": ON_CPU}
     children = [
-        subprocess.Popen([sys.executable, "-c", JOIN + JOB + script, port, rank], **options)
+        subprocess.Popen([sys.executable, "-c", first + JOIN + JOB + script, port, rank], **options)
         for rank in "01"
     ]
     try:
@@ -101,6 +102,21 @@ except ValueError as error:
     print(json.dumps(result))
 """
     for output, errors, status in two_processes(script):
+        assert status == 0, errors
+        assert_same(output, on_one_device)
+
+
+def test_a_late_process_is_not_a_lost_one(on_one_device):
+    """Gloo waits 30 s at the first gather. The last is given 3 s here, in place of 30 minutes."""
+    script = """
+import time
+jax.devices()
+time.sleep(35 * jax.process_index())
+naps = [10 * jax.process_index()]
+print(json.dumps(job(progress=lambda share: naps and time.sleep(naps.pop()))))
+"""
+    limit = "import os; os.environ['XLA_FLAGS'] = '--xla_cpu_collective_timeout_seconds=3'"
+    for output, errors, status in two_processes(script, limit):
         assert status == 0, errors
         assert_same(output, on_one_device)
 
@@ -203,6 +219,38 @@ def test_another_file_is_never_taken_for_a_checkpoint(tmp_path):
     with pytest.raises(ValueError, match="not a result"):
         jsgd.simulate(UNIT, jsgd.sgd(0.1), steps=5, checkpoint=tmp_path / "notes")
     assert (tmp_path / "notes").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "names"),
+    [
+        ("0::/job/step", "job", ("memory.max", "memory.current", "inactive_file")),
+        (
+            "4:memory:/docker/abc",
+            "memory",
+            ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+        ),
+    ],
+    ids=["version 2, on a parent", "version 1, in a container"],
+)
+def test_the_memory_guard_knows_a_cgroups_limit(line, folder, names, tmp_path, monkeypatch):
+    (tmp_path / folder / "step").mkdir(parents=True)
+    (tmp_path / "own").write_text(f"1:cpu:/other\n{line}\n")
+    (tmp_path / folder / "step" / "memory.max").write_text("max\n")
+    (tmp_path / folder / names[0]).write_text(f"{2**30}\n")
+    (tmp_path / folder / names[1]).write_text(f"{3 * 2**28}\n")
+    (tmp_path / folder / "memory.stat").write_text(f"anon 5\n{names[2]} {2**28}\n")
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "own")
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    memory.check_memory(2**29, "")
+    with pytest.raises(MemoryError, match=r"0\.5 GiB is available"):
+        memory.check_memory(2**29 + 1, "")
+
+
+def test_the_thread_count_follows_the_cpu_limit():
+    script = "from jsgd.engine.planning import worker_count; print(worker_count())"
+    limited = ON_CPU | {"LOKY_MAX_CPU_COUNT": "1"}  # joblib takes the least of this and the quota
+    assert subprocess.check_output([sys.executable, "-c", script], env=limited).strip() == b"1"
 
 
 def test_a_run_that_cannot_fit_is_refused_with_its_estimate():

@@ -1,7 +1,9 @@
+import contextlib
 import dataclasses
 import io
 import json
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -58,6 +60,37 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="no space"):
         RESULTS["expectation"]().save(path)
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+
+
+def test_no_flipped_byte_loads_as_another_result():
+    content = storage.to_bytes(
+        jsgd.simulate(UNIT, jsgd.sgd(0.1), steps=2, seeds=600, per_seed=True)
+    )
+    headers = [match.end() for match in re.finditer(rb"'shape': \(", content)]
+    for position in [*headers, *range(0, len(content), 7)]:
+        damaged = bytearray(content)
+        damaged[position] ^= 2
+        with contextlib.suppress(ValueError):
+            assert storage.to_bytes(storage.from_bytes(bytes(damaged))) == content
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_writing_keeps_the_permissions(mode, tmp_path):
+    path = tmp_path / "result"
+    path.touch()
+    path.chmod(mode)
+    RESULTS["expectation"]().save(path)
+    assert (path.stat().st_mode & 0o777, bool(jsgd.load(path))) == (mode, True)
+
+
+def test_writing_to_a_pipe(tmp_path):
+    report = RESULTS["not_applicable"]()
+    os.mkfifo(tmp_path / "pipe")
+    named, (read, write) = os.open(tmp_path / "pipe", os.O_RDONLY | os.O_NONBLOCK), os.pipe()
+    for path, end in ((tmp_path / "pipe", named), (f"/dev/fd/{write}", read)):
+        assert report.to_csv(path).encode() == os.read(end, 2**16)
+    for end in (named, read, write):
+        os.close(end)
 
 
 def archive(manifest, **arrays):

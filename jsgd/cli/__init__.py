@@ -1,19 +1,36 @@
 """The `jsgd` command."""
 
+from typing import Annotated
+
 import typer
 
+import jsgd
 from jsgd.cli.constants_command import constants_command
+from jsgd.cli.endings import Commands
 from jsgd.cli.falsify_command import falsify_command
 from jsgd.cli.theorems_command import theorems_command
 from jsgd.cli.verify_command import verify_command
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    cls=Commands, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 app.command("verify")(verify_command)
 app.command("constants")(constants_command)
 app.command("theorems")(theorems_command)
 app.command("falsify")(falsify_command)
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"jsgd {jsgd.__version__}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option(
+    "--version", help="Show the version.", callback=_show_version, is_eager=True
+)
+
+
 @app.callback()
-def main() -> None:
+def main(version: Annotated[bool, _VERSION] = False) -> None:
     """Check convergence bounds for SGD on thousands of trajectories."""

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from jsgd import exports
-from jsgd.cli import terminal
+from jsgd.cli import endings, terminal
 from jsgd.cli.data_options import DataOptions, with_data_options
-from jsgd.theorems.catalogue import CATALOGUE
+from jsgd.problems import Problem
+from jsgd.theorems.catalogue import CATALOGUE, StepLimit
 from jsgd.theorems.conditions import rounded
 
 MEANINGS = {
@@ -34,13 +35,19 @@ def constants_command(
     json: terminal.JsonFlag = False,
 ) -> None:
     """Show a data set's constants, and the largest step that each theorem allows."""
-    with terminal.usage_errors():
-        problem = options.adjusted(options.from_file(file))
+    with endings.failures():
+        problem = options.adjusted(options.from_file(file, beside_json=json))
         k = problem.constants
         values = {"f_star": k.f_star, **k.as_dict()}  # reading F* first says if there is none
         if k.frontier is not None:
             values |= {"c": k.frontier.usable_c, "sigma2": k.frontier.sigma2(k.frontier.usable_c)}
         limits = {name: entry.step_limit(problem) for name, entry in CATALOGUE.items()}
+        _show(problem, values, limits, json)
+
+
+def _show(
+    problem: Problem, values: dict[str, float | None], limits: dict[str, StepLimit], json: bool
+) -> None:
     if json:
         steps = {name: limit.largest for name, limit in limits.items()}
         typer.echo(exports.to_json({"problem": problem, **values, "largest_step": steps}), nl=False)

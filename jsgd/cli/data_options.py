@@ -13,6 +13,8 @@ import typer
 
 from jsgd import checks, problems
 from jsgd.checks import Floats
+from jsgd.cli import terminal
+from jsgd.datasets.files import Reading, Table
 from jsgd.datasets.loading import read
 from jsgd.problems import Problem
 
@@ -60,15 +62,21 @@ class DataOptions:
         problem = build(features, targets, l2=l2 if self.l2 is None else self.l2)
         return dataclasses.replace(problem, name=f"{name}: {problem.name}")
 
-    def from_file(self, path: str) -> Problem:
-        reading: dict[str, Any] = dataclasses.asdict(self) | {"drop": self.drop or ()}
-        for name in ("loss", "l2", "batch_size", "sampling", "radius"):
-            del reading[name]
+    def from_file(self, path: str, beside_json: bool) -> Problem:
+        """Also prints what was read."""
+        reading = Reading(*(getattr(self, name) for name in Reading._fields))
         try:
-            features, targets, classes = read(path, **reading)
+            table = read(path, reading._replace(drop=self.drop or ()))
         except ValueError as error:
-            raise ValueError(_as_flags(str(error), list(reading))) from error
-        if classes is not None and len(classes) != 2:
+            raise ValueError(_as_flags(str(error))) from error
+        terminal.say(_summary(Path(path).name, table, self.positive), beside_json)
+        features, targets, classes, *_ = table
+        if np.ptp(targets) == 0:
+            raise ValueError(
+                "the target has one value on every row, so there is nothing to fit. "
+                "Choose another column with --target, or another label with --positive."
+            )
+        if len(classes) > 2:
             raise ValueError(
                 f"the target has {len(classes)} text labels ({', '.join(classes[:5])}), and a "
                 "linear model takes two. Choose one against the rest with --positive."
@@ -84,9 +92,32 @@ class DataOptions:
         return problem if self.radius is None else problem.on_ball(self.radius)
 
 
-def _as_flags(message: str, names: list[str]) -> str:
+def _summary(name: str, table: Table, positive: str | None) -> str:
+    rows, columns = table.features.shape
+    values, counts = np.unique(table.targets, return_counts=True)
+    labels = [repr(label) for label in table.classes] or [f"{value:g}" for value in values]
+    if positive is not None:
+        labels = [repr(positive) if value > 0 else "the rest" for value in values]
+    if table.classes or len(values) <= 2:
+        each = [f"{label} ({count} rows)" for label, count in zip(labels, counts, strict=True)]
+        spread = f"with the classes {', '.join(each[:5])}{', …' * (len(each) > 5)}"
+    else:
+        spread = f"from {values[0]:g} to {values[-1]:g}"
+    target = "the label" if table.column is None else f"column {table.column}"
+    text = (
+        f"Read {name}: {rows} rows and {columns} feature columns. The target is {target}, {spread}."
+    )
+    if table.left_out.row_index:
+        text += f" Left out as a row index: column {', '.join(table.left_out.row_index)}."
+    if table.left_out.rows:
+        text += f" Left out for missing cells: {table.left_out.rows} rows."
+    return text
+
+
+def _as_flags(message: str) -> str:
     """Rewrites the library's advice, such as missing='drop', as the flag that does the same."""
-    keyword = rf"\b({'|'.join(names)})=(?:'([^']*)'|\[(\d+)\])?"
+    message = message.replace("header=True", "--header").replace("header=False", "--no-header")
+    keyword = rf"\b({'|'.join(Reading._fields)})=(?:'([^']*)'|\[(\d+)\])?"
     return re.sub(keyword, lambda m: f"--{m[1]} {m[2] or m[3] or ''}".strip(), message)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from jsgd import exports
-from jsgd.cli import cases, terminal
+from jsgd.cli import cases, endings, terminal
 from jsgd.jobs.falsification import falsify
 from jsgd.jobs.search.families import FAMILIES
 from jsgd.theorems.catalogue import CATALOGUE
@@ -20,7 +20,7 @@ def _from_file(reference: str) -> Callable[..., Any]:
     sys.path.insert(0, str(Path(path).parent))  # as `python file.py` would
     try:
         function = runpy.run_path(path, run_name=Path(path).stem).get(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise ValueError(f"running {path} raised {error!r}") from error
     if not callable(function):
         raise ValueError(f"{path} must define a function named {name!r}; it does not")
@@ -53,9 +53,10 @@ def falsify_command(
 ) -> None:
     """Search for a problem that breaks a theorem.
 
-    Exit status: 0 none found, 1 counterexample, 2 bad usage, 3 no instance met the hypotheses.
+    Exit status: 0 none found, 1 counterexample, 2 failure, 3 no instance met the hypotheses.
     """
-    with terminal.usage_errors(), terminal.progress_bar() as bar:
+    own_file = Path(theorem.rpartition(":")[0]) if ":" in theorem else None
+    with endings.failures(own_file), terminal.progress_bar() as bar:
         space: dict[str, Any] = {}
         if ":" in theorem:
             function = _from_file(theorem)
@@ -73,6 +74,7 @@ def falsify_command(
         result = falsify(
             function, space, **options, progress=lambda share: bar.update(task, completed=share)
         )
-    typer.echo(exports.to_json(result.to_dict()) if json else f"{result}\n", nl=False)
-    undecided = terminal.HOLDS if result.evaluated else terminal.UNDECIDED
-    raise typer.Exit(terminal.VIOLATED if result.found else undecided)
+        bar.stop()
+        typer.echo(exports.to_json(result.to_dict()) if json else f"{result}\n", nl=False)
+    undecided = endings.HOLDS if result.evaluated else endings.UNDECIDED
+    raise typer.Exit(endings.VIOLATED if result.found else undecided)

@@ -1,7 +1,6 @@
-"""What the command line prints, and how it ends."""
+"""What the command line prints."""
 
-import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +14,6 @@ from rich.text import Text
 from jsgd.results.report import Report
 from jsgd.stats.rule import Verdict
 
-HOLDS, VIOLATED, BAD_USAGE, UNDECIDED = range(4)
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")]
 KeyOption = Annotated[int, typer.Option(help="Chooses the random numbers.")]
 _COLOURS = {Verdict.HOLDS: "green", Verdict.VIOLATED: "bold red"}
@@ -27,6 +25,11 @@ def console(stderr: bool = False) -> Console:
     if not output.is_terminal:
         output.width = 160
     return output
+
+
+def say(text: str, beside_json: bool = False) -> None:
+    """A line for the reader. It keeps out of the way of JSON."""
+    console(stderr=beside_json).print(text, soft_wrap=True)
 
 
 def table(*headers: str) -> Table:
@@ -41,16 +44,6 @@ def progress_bar() -> Progress:
     return Progress(console=output, transient=True, disable=not output.is_terminal)
 
 
-@contextlib.contextmanager
-def usage_errors() -> Iterator[None]:
-    """Ends bad input with its message, and with a status that no verdict has."""
-    try:
-        yield
-    except (ValueError, OSError, MemoryError) as error:
-        console(stderr=True).print(f"Error: {error}", soft_wrap=True)
-        raise typer.Exit(BAD_USAGE) from error
-
-
 def check_writable(option: str, path: Path | None, source: str | None = None) -> None:
     if path is not None and source is not None and path.resolve() == Path(source).resolve():
         raise ValueError(
@@ -58,12 +51,6 @@ def check_writable(option: str, path: Path | None, source: str | None = None) ->
         )
     if path is not None and (path.is_dir() or not path.resolve().parent.is_dir()):
         raise ValueError(f"{option} must be a file in a folder that exists; got '{path}'")
-
-
-def exit_status(reports: Sequence[Report]) -> int:
-    if any(report.verdict == Verdict.VIOLATED for report in reports):
-        return VIOLATED
-    return HOLDS if all(reports) else UNDECIDED
 
 
 def print_reports(reports: Sequence[Report]) -> None:

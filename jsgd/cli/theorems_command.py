@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from jsgd import exports
-from jsgd.cli import cases, terminal
+from jsgd.cli import cases, endings, terminal
 from jsgd.theorems.catalogue import CATALOGUE
 
 
@@ -14,17 +14,14 @@ def theorems_command(
     json: terminal.JsonFlag = False,
 ) -> None:
     """List the catalogue of theorems."""
-    with terminal.usage_errors():
+    with endings.failures():
         names = list(CATALOGUE) if name is None else [cases.theorem_name(name)]
-    outlines = [CATALOGUE[chosen].outline for chosen in names]
-    if json:
-        typer.echo(exports.to_json(outlines), nl=False)
-        return
-    rows = terminal.table("name", "summary") if name is None else terminal.table("name", names[0])
-    for cells in (
-        ((o["name"], o["summary"]) for o in outlines)
-        if name is None
-        else list(outlines[0].items())[1:]
-    ):
-        rows.add_row(*cells)
-    terminal.console().print(rows)
+        outlines = [CATALOGUE[chosen].outline for chosen in names]
+        if json:
+            typer.echo(exports.to_json(outlines), nl=False)
+            return
+        summaries = [(outline["name"], outline["summary"]) for outline in outlines]
+        rows = terminal.table("name", "summary" if name is None else names[0])
+        for cells in summaries if name is None else list(outlines[0].items())[1:]:
+            rows.add_row(*cells)
+        terminal.console().print(rows)

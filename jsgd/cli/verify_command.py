@@ -6,8 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from jsgd import checks, exports
-from jsgd.claims import Claim
-from jsgd.cli import cases, terminal
+from jsgd.cli import cases, endings, terminal, tuning
 from jsgd.cli.data_options import DataOptions, with_data_options
 from jsgd.jobs.verification.driver import verify
 from jsgd.results.report import Report
@@ -37,7 +36,9 @@ def verify_command(
     steps: Annotated[
         int | None, typer.Option(help="Updates in each trajectory. Usually 1000.")
     ] = None,
-    seeds: Annotated[int, typer.Option(help="Independent trajectories.")] = 4096,
+    seeds: Annotated[
+        int | None, typer.Option(help="Independent trajectories. Usually 4096.")
+    ] = None,
     key: terminal.KeyOption = 0,
     json: terminal.JsonFlag = False,
     checkpoint: Annotated[
@@ -49,9 +50,9 @@ def verify_command(
 ) -> None:
     """Check convergence bounds, print a table and write a figure.
 
-    Exit status: 0 all hold, 1 violated, 2 bad usage, 3 undecided.
+    Exit status: 0 all hold, 1 violated, 2 failure, 3 undecided.
     """
-    with terminal.usage_errors():
+    with endings.failures():
         checks.integer("--steps", 1 if steps is None else steps, 1)
         checks.one_of("the ending of --figure", figure.suffix.lower(), _FIGURE_FORMATS)
         for flag, path in {"--figure": figure, "--csv": csv}.items():
@@ -63,11 +64,18 @@ def verify_command(
         # Proposition 4 evaluates F at every step, which is slow on a large file.
         default = CATALOGUE if every else LECTURES[: 4 if data is None else 3]
         names = [cases.theorem_name(name) for name in theorem or default]
-        both = [None, "tight"] if set(names) <= set(LECTURES) else ["small"]
-        chosen: list[Any] = [*(problem or both)] if data is None else [options.from_file(data)]
-        runs = [(name, on, steps or cases.default_steps(name)) for on in chosen for name in names]
-        claims = [(cases.build_claim(name, on, options, n, step_size), n) for name, on, n in runs]
-        reports = _verify_all(claims, seeds, key, checkpoint)
+        asked = tuning.Asked(options, step_size, steps, seeds)
+        if data is None:
+            both: list[Any] = [None, "tight"] if set(names) <= set(LECTURES) else ["small"]
+            jobs = [asked.job(name, on) for on in problem or both for name in names]
+        else:
+            own = options.from_file(data, beside_json=json)
+            jobs = []
+            for name in names:
+                job, account = tuning.chosen_for(own, name, asked)
+                jobs.append(job)
+                terminal.say(account, beside_json=json)
+        reports = _verify_all(jobs, key, checkpoint)
         if json:
             typer.echo(exports.to_json([report.to_dict() for report in reports]), nl=False)
         else:
@@ -79,13 +87,11 @@ def verify_command(
 
             plots.plot_reports(reports, columns=min(len(reports), 4)).savefig(figure)
         for written in filter(None, [csv, plot and figure]):
-            terminal.console(stderr=json).print(f"Wrote {written}", soft_wrap=True)
-    raise typer.Exit(terminal.exit_status(reports))
+            terminal.say(f"Wrote {written}", beside_json=json)
+    raise typer.Exit(endings.status_of(reports))
 
 
-def _verify_all(
-    claims: list[tuple[Claim, int]], seeds: int, key: int, folder: Path | None
-) -> list[Report]:
+def _verify_all(claims: list[tuning.Job], key: int, folder: Path | None) -> list[Report]:
     reports: list[Report] = []
     if folder is not None:
         folder.mkdir(exist_ok=True)
@@ -95,7 +101,7 @@ def _verify_all(
         def progress(share: float) -> None:
             bar.update(task, completed=len(reports) + share)
 
-        for claim, steps in claims:
+        for claim, steps, seeds in claims:
             bar.update(task, description=claim.name, completed=len(reports))
             horizon = steps if claim.at is None else None
             reports.append(

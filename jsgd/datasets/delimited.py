@@ -1,137 +1,134 @@
-"""CSV and other delimited tables. Nothing is dropped or converted unless an option says so."""
+"""CSV and other delimited tables. Nothing but a row index is dropped unless an option says so."""
 
-from collections.abc import Sequence
-from typing import Any
+import re
 
 import numpy as np
 import pandas as pd
 
-from jsgd.datasets.files import DataFile, Table
-from jsgd.datasets.layout import MISSING, Layout
+from jsgd.datasets.files import DataFile, LeftOut, Reading, Table
+from jsgd.datasets.layout import Layout, meaning
 from jsgd.problems.linear import check_size
 
-Column = int | str
+_INDEX_NAME = re.compile(r"(Unnamed: [\d.]+|\.\.\.\d+|index|level_0|row\.?names)?")
+_IS_PLAIN = re.compile(r"-?\d+\.?\d*(e[+-]?\d+)?").fullmatch
+# A number with a unit or a currency, a date or a time; but not "1st", "10-19" or "A11".
+_WITH_UNIT = r"\W*(?:[a-z]{1,2}\$|usd|eur|gbp|chf)?\W*(\d[\d.,' ]*)(?!st|nd|rd|th)\D*"
+_QUANTITY = rf"^(?:{_WITH_UNIT}|(\d+(?::|[-/.]\w+[-/.])\d.*))$"
 
 
 def _frame(file: DataFile, layout: Layout) -> pd.DataFrame:
-    """The cells, indexed by line number. Columns are numbered from 0."""
+    """What the cells mean, indexed by line number. Columns are numbered from 0."""
+
+    def convert(cell: str) -> float | str:
+        is_plain = layout.decimal == "." and _IS_PLAIN(cell)
+        return float(cell) if is_plain else meaning(cell, layout.decimal)
+
     with file.text() as text:
         for _ in range(layout.skipped):  # as lines: a title may hold an unmatched quote
             text.readline()
         frame = pd.read_csv(
             text,
             sep=r"\s+" if layout.separator == " " else layout.separator,
-            decimal=layout.decimal,
-            names=range(len(layout.names)),
-            na_values=MISSING,
-            keep_default_na=False,
+            names=range(layout.most_cells),
+            converters=dict.fromkeys(range(layout.most_cells), convert),
             skip_blank_lines=False,
             skipinitialspace=layout.separator != "\t",
             low_memory=False,
         )
     frame.index += layout.skipped + 1
-    frame = frame.dropna(how="all")
-    unused = [k for k in frame if not layout.names[k] and frame[k].isna().all()]
-    return frame.drop(columns=unused)
+    width = len(layout.names)
+    if (extra := frame.iloc[:, width:].count(axis=1)).any():
+        cells = f"line {extra.idxmax()} has {width + extra.max()} cells, not {width}"
+        raise ValueError(f"{cells}. Is the separator {layout.separator!r} also used inside values?")
+    frame = frame[[k for k, name in enumerate(layout.names) if name or frame[k].count()]]
+    is_header = frame.eq([layout.names[k].casefold() for k in frame]) | frame.isna()
+    return frame[~is_header.all(axis=1)]  # also where it is repeated, and the empty rows
 
 
-def _label(layout: Layout, position: int) -> str:
-    return repr(layout.names[position]) if layout.names[position] else str(position)
+def _is_index(column: pd.Series, names: list[str], header: bool | None) -> bool:
+    name, counts = (
+        names[column.name],
+        column.tolist() in (list(range(k, k + len(column))) for k in (0, 1)),
+    )
+    if header is None and not any(names) and counts and len(column) > 3:
+        raise ValueError("column 0 may be a row index; pass drop=[0], or header=False to keep it")
+    is_label = name != "index" and (column.dtype != float or (column % 1 == 0).all())
+    return any(names) and bool(_INDEX_NAME.fullmatch(name)) and (counts or is_label)
 
 
-def _find(option: str, column: Column, frame: pd.DataFrame, layout: Layout) -> int:
+def _find(option: str, column: int | str, names: pd.Series) -> int:
     """A column by its name, in any letter case, or by its position from 0."""
-    positions = list(frame)
-    if isinstance(column, str):
-        names = {k: layout.names[k] or "" for k in positions}
-        exact = [k for k, name in names.items() if name == column]
-        found = exact or [
-            k for k, name in names.items() if name.casefold() == column.strip().casefold()
-        ]
-        if len(found) > 1:
-            raise ValueError(f"columns {found} are all named {column!r}; give {option} by position")
-        if found:
-            return found[0]
-    if str(column).removeprefix("-").isdecimal() and -len(positions) <= int(column) < len(
-        positions
-    ):
-        return positions[int(column)]
-    known = ", ".join(_label(layout, k) for k in positions[:30])
-    raise ValueError(
-        f"{option} must be a column's name, or its position from 0 ({known}); got {column!r}"
-    )
+    alike = names.str.casefold() == (isinstance(column, str) and column.strip().casefold())
+    found = list(names.index[names == column]) or list(names.index[alike])
+    found = found or [
+        k for i, k in enumerate(names.index) if str(column) in (str(i), str(i - len(names)))
+    ]
+    if len(found) != 1:
+        known = ", ".join(map(repr, names[:30]))
+        raise ValueError(
+            f"{option} must be one column's name, or its position from 0 ({known}); got {column!r}"
+        )
+    return found[0]
 
 
-def _cleaned(column: pd.Series, layout: Layout, is_target: bool) -> pd.Series:
-    """Floats, or else text without case and outer spaces. A mixture is an error."""
-    if pd.api.types.is_numeric_dtype(column):
+def _cleaned(column: pd.Series, label: str, is_target: bool, drops_text: bool) -> pd.Series:
+    """Floats, or else text. Text that is mostly numbers is an error."""
+    if column.dtype == float:
+        return column
+    words = column[column.map(lambda cell: isinstance(cell, str))].astype(object)
+    others = set(words) - {"-"}
+    if len(words) < column.count() or (len(others) > 1 and "+" not in others):
+        column, words = column.mask(column == "-"), words[words != "-"]  # it is no label
+    if words.empty:
         return column.astype(float)
-    cells = column.astype("string").str.normalize("NFKC").str.strip().str.casefold()
-    cells = cells.mask(cells.isin([marker.casefold() for marker in MISSING]))
-    # Swapping the marks leaves a number that uses the other one unreadable, as it should be.
-    swapped = cells.str.translate(str.maketrans(",.", ".,")) if layout.decimal == "," else cells
-    numbers = pd.to_numeric(swapped.replace({"true": "1", "false": "0"}), errors="coerce").astype(
-        float
-    )
-    odd = cells.notna() & numbers.isna()
-    if not odd.any():
-        return numbers
-    if numbers.count() >= (1 if is_target else odd.sum()):
-        line = odd.idxmax()
-        raise ValueError(
-            f"column {_label(layout, column.name)} has numbers, but line {line} has "
-            f"{column[line]!r}. Correct the cell, or see the options header=, decimal= and drop="
-        )
-    return cells
+    amounts = words.str.extract(_QUANTITY).stack().dropna()
+    are_amounts = 2 * len(amounts) > len(words) and amounts.nunique() > 1 and not drops_text
+    if are_amounts or column.count() - len(words) >= (1 if is_target else len(words)):
+        found = f"column {label} has numbers, but line {words.index[0]} has {words.iloc[0]!r}"
+        raise ValueError(f"{found}. Write plain numbers, or see header=, decimal= and drop=")
+    return column.astype("string")
 
 
-def _without_missing(frame: pd.DataFrame, layout: Layout, missing: str) -> pd.DataFrame:
-    empty = frame.isna() | frame.isin([np.inf, -np.inf])
-    lines = frame.index[empty.any(axis=1)]
-    if len(lines) and (missing == "error" or len(lines) == len(frame)):
-        columns = ", ".join(_label(layout, k) for k in frame.columns[empty.any()][:10])
-        raise ValueError(
-            f"{len(lines)} of {len(frame)} rows have missing or infinite cells (lines "
-            f"{', '.join(map(str, lines[:12]))}{', …' * (len(lines) > 12)}; columns {columns}). "
-            "Pass missing='drop' to leave out those rows, or drop= to leave out columns"
-        )
-    return frame.drop(index=lines)
-
-
-def read_table(
-    file: DataFile, layout: Layout, target: Column, drop: Sequence[Column], missing: str, text: str
-) -> Table:
+def read_table(file: DataFile, layout: Layout, options: Reading) -> Table:
     file.check_size(len(layout.names) - 1)
     frame = _frame(file, layout)
-    goal = _find("target", target, frame, layout)
-    frame = frame.drop(columns=list({_find("drop", c, frame, layout) for c in drop} - {goal}))
-    if layout.names[0] == "" and 0 in frame and goal != 0:
-        raise ValueError(
-            "the first column has no name, like a row index. Pass drop=[0], or name it"
-        )
-    frame = pd.DataFrame({k: _cleaned(frame[k], layout, k == goal) for k in frame})
-    words = [k for k in frame if k != goal and frame[k].dtype != float]
-    faults: list[Any] = []
-    if words and text == "error":
-        faults.append(
-            f"columns {', '.join(_label(layout, k) for k in words[:10])} hold text, such as "
-            f"{frame[words[0]].dropna().iloc[0]!r}. Pass text='one_hot' or text='drop', or choose "
-            "columns with drop= and target="
-        )
-    try:
-        frame = _without_missing(
-            frame.drop(columns=words if text == "drop" else []), layout, missing
-        )
-    except ValueError as error:
-        faults.append(error)
-    if faults:
-        raise ValueError(". Also, ".join(map(str, faults)))
-    labels, words = frame.pop(goal), [k for k in words if k in frame]
     if frame.empty:
-        raise ValueError("it has no column of features beside the target")
+        raise ValueError("it has a header and no rows of data")
+    names = pd.Series(layout.names, dtype=object)[frame.columns]
+    labels = pd.Series({k: repr(name) if name else str(k) for k, name in names.items()})
+    goal = _find("target", -1 if options.target is None else options.target, names)
+    dropped = {_find("drop", column, names) for column in options.drop} - {goal}
+    leading = (k for k in frame.columns[: 1 + 3 * any(names)] if k not in {*dropped, goal})
+    index = [
+        k
+        for k in leading
+        if (k == 0 or names[k]) and _is_index(frame[k], layout.names, options.header)
+    ]
+    drops = options.text == "drop"
+    kept = [k for k in frame if k not in {*dropped, *index}]
+    frame = pd.DataFrame(
+        {k: _cleaned(frame[k], labels[k], k == goal, drops and k != goal) for k in kept}
+    )
+    words, faults = [k for k in frame if k != goal and frame[k].dtype != float], []
+    if words and options.text == "error":
+        example = frame[words[0]].dropna().iloc[0]
+        found = f"columns {', '.join(labels[words[:10]])} hold text, such as {example!r}"
+        faults.append(f"{found}. Pass text='one_hot' or text='drop', or see drop= and target=")
+    frame, words = (frame.drop(columns=words), []) if drops else (frame, words)
+    empty = frame.isna() | frame.isin([np.inf, -np.inf])
+    lines = frame.index[empty.any(axis=1)]
+    if len(lines) and (options.missing == "error" or len(lines) == len(frame)):
+        faults.append(
+            f"{len(lines)} of {len(frame)} rows have missing or infinite cells (lines "
+            f"{', '.join(map(str, lines[:12]))}{', …' * (len(lines) > 12)}; columns "
+            f"{', '.join(labels[frame.columns[empty.any()][:10]])}). Pass missing='drop' to leave "
+            "out those rows, or drop= to leave out columns"
+        )
+    if faults or frame.shape[1] < 2:
+        raise ValueError(". Also, ".join(faults) or "it has no features beside the target")
+    targets = (frame := frame.drop(index=lines)).pop(goal)
     check_size("the data", len(frame), frame.shape[1] + sum(frame[k].nunique() - 1 for k in words))
     features = pd.get_dummies(frame, columns=words).to_numpy(np.float64, copy=True)
-    if labels.dtype == float:
-        return Table(features, labels.to_numpy(np.float64, copy=True))
-    codes, classes = pd.factorize(labels, sort=True)
-    return Table(features, codes.astype(np.float64), list(classes))
+    codes, classes = (targets, []) if targets.dtype == float else pd.factorize(targets, sort=True)
+    left_out = LeftOut(len(lines), list(labels[index]))
+    return Table(features, np.array(codes, float), list(classes), labels[goal], left_out)

@@ -5,7 +5,9 @@ import dataclasses
 import gzip
 import io
 import lzma
-from collections.abc import Callable
+import re
+import zipfile
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -14,13 +16,52 @@ from jsgd.problems.linear import check_size
 
 MAX_BYTES = 2**31  # after decompression
 HEAD_CHARACTERS = 2**20
-_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+HEAD_LINES = 1000
+
+
+def _only_member(path: Path, mode: str) -> IO[bytes]:
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not (n.endswith("/") or n.startswith("__MACOSX"))]
+        if len(names) != 1:
+            raise ValueError(f"a zip must hold one file; got {', '.join(names[:5]) or 'none'}")
+        return archive.open(names[0])
+
+
+_OPENERS: dict[str, Callable[..., Any]] = {
+    ".gz": gzip.open,
+    ".bz2": bz2.open,
+    ".xz": lzma.open,
+    ".zip": _only_member,
+}
+
+
+class Reading(NamedTuple):
+    """The options of `load`."""
+
+    target: int | str | None
+    standardize: bool
+    intercept: bool
+    positive: str | float | None
+    drop: Sequence[int | str]
+    missing: str
+    text: str
+    header: bool | None
+    separator: str | None
+    decimal: str | None
+    encoding: str
+
+
+class LeftOut(NamedTuple):
+    rows: int = 0
+    row_index: Sequence[str] = ()  # its columns
 
 
 class Table(NamedTuple):
     features: Floats
     targets: Floats
-    classes: list[str] | None = None  # the text labels, where the targets are their numbers
+    classes: Sequence[str] = ()  # the text labels, where the targets are their numbers
+    column: str | None = None  # the target's name or position, where there is a choice
+    left_out: LeftOut = LeftOut()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,10 +85,16 @@ class DataFile:
         if "\0" in text:
             raise ValueError(
                 "it is not text in UTF-8. For UTF-16, pass encoding='utf-16'. Save a spreadsheet "
-                "as CSV, and give a compressed file the ending .gz, .bz2 or .xz"
+                "as CSV, and give a compressed file the ending .gz, .bz2, .xz or .zip"
             )
+        if not text.strip():
+            raise ValueError("it is empty")
+        if re.search(r"(?im)^@attribute\s", text):
+            raise ValueError("it is an ARFF file. Convert it to CSV, as with scipy.io.arff")
         lines = text.removeprefix("\ufeff").split("\n")
-        return lines[:-1] if len(text) == HEAD_CHARACTERS and len(lines) > 1 else lines
+        return (lines[:-1] if len(text) == HEAD_CHARACTERS and len(lines) > 1 else lines)[
+            :HEAD_LINES
+        ]
 
     def check_size(self, columns: int) -> None:
         """Counts bytes and lines in a stream, and stops as soon as there are too many."""

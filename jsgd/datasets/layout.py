@@ -1,119 +1,119 @@
-"""Tells from its first lines how a delimited table is laid out."""
+"""Tells from its first lines how a delimited table is laid out, or says why it cannot."""
 
-import collections
 import csv
 import re
+import statistics
+import unicodedata
 from typing import NamedTuple
 
-MISSING = ("", "?", "-", "NA", "N/A", "#N/A", "NaN", "na", "n/a", "nan", "NULL", "null")
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
-_SEPARATORS = ("\t", ";", "|", ",", " ")  # a comma may be a decimal one, so it comes late
-_HEAD_LINES = 1000
+import pandas as pd
+
+_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
+_WORDS = dict.fromkeys(_MISSING, float("nan")) | {"true": 1.0, "false": 0.0}
+_NUMBER = r"[+-]?(([1-9]\d{0,2}(G\d\d)*(G\d{3})+|\d+)(D\d*)?|D\d+|inf)(e[+-]?\d+)?"
+_MARKS = {".": ", '’", ",": ". '’"}  # each decimal mark, and what may then group thousands
+_FORMS = {
+    d: re.compile(_NUMBER.replace("G", f"[{g}]").replace("D", f"[{d}]")) for d, g in _MARKS.items()
+}
+_PLAIN = {d: str.maketrans(d, ".", g) for d, g in _MARKS.items()}
 
 
 class Layout(NamedTuple):
     separator: str
     decimal: str
     skipped: int  # the lines before the data
-    names: list[str | None]  # None without a header, and "" where the header has no name
+    names: list[str]  # empty where there is none
+    most_cells: int  # on a line, empty ones included
 
 
-class Row(NamedTuple):
-    line: int  # where it ends, from 1
-    cells: list[str]
-
-
-def _is_number(cell: str) -> bool:
-    return bool(_NUMBER.fullmatch(cell))
+def meaning(cell: str, decimals: str = ".,") -> float | str:
+    """A number, NaN for a missing cell, or else the text without case and outer spaces."""
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip().casefold()
+    for mark in decimals:
+        if _FORMS[mark].fullmatch(text):
+            return float(text.translate(_PLAIN[mark]))
+    return _WORDS.get(text, text)
 
 
 def _separator(lines: list[str]) -> str:
     bare = [re.sub(r'"[^"]*"', "x", line).strip(" ") for line in lines if line.strip()]
     bare = bare[len(bare) // 2 :]  # past any title
-    for separator in _SEPARATORS:
+    for separator in "\t;|, ":  # a comma may be a decimal one, so it comes late
         if 2 * sum(separator in line for line in bare) > len(bare):
             return separator
     raise ValueError("it has no table of at least two columns; name the separator with separator=")
 
 
-def _rows(lines: list[str], separator: str) -> list[Row]:
+def _rows(lines: list[str], separator: str) -> dict[int, list[str]]:
+    """By the line where each ends, and without the empty cells at its end."""
     tidy = (" ".join(line.split()) if separator == " " else line for line in lines)
     reader = csv.reader(tidy, delimiter=separator, skipinitialspace=separator != "\t")
-    rows = (Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-    return [row for row in rows if any(row.cells)]
+    rows = ((reader.line_num, "\0".join(map(str.strip, row)).rstrip("\0")) for row in reader)
+    return {line: row.split("\0") for line, row in rows if row}
 
 
-def _filled(cells: list[str]) -> int:
-    """The number of cells up to the last that is not empty."""
-    return max(k + 1 for k, cell in enumerate(cells) if cell)
+def _is_header(table: list[list[str]]) -> bool | None:
+    """A header has text above every column of numbers. None if it may be one of numbers."""
+    cells = pd.DataFrame(table[:200]).fillna("").replace("-", "").map(meaning)
+    numbers = cells.map(lambda cell: cell if isinstance(cell, float) else None).astype(float)
+    below, top = numbers[1:], numbers.iloc[0].dropna()
+    is_new = cells.iloc[0].notna() & ~cells[1:].eq(cells.iloc[0]).any()
+    is_numeric = 2 * below.count() > cells[1:].count()
+    if top.empty:
+        named = cells.iloc[0].notna()
+        return bool(named[is_numeric].any() if is_numeric.any() else is_new[named].all())
+    if table[0][0] == "" and below[0].diff().eq(1)[1:].all():  # it is above a row index
+        return True
+    rises, span = top.diff().dropna(), 3 * (below.max() - below.min())
+    counts = len(top) > 2 and rises.eq(1).all() and (len(top) > 3 or not 0 < top.iloc[0] < 1800)
+    is_far = len(below) > 2 and ~numbers.iloc[0].between(below.min() - span, below.max() + span)
+    names_labels = is_new & ~is_numeric & (2 * cells[1:].nunique() <= len(below))
+    stands_out = names_labels.any() or (is_far & is_numeric)[top.index].mean() > 0.5
+    return None if counts or (stands_out and len(rises) and rises.gt(0).nunique() == 1) else False
 
 
-def _is_header(first: Row, rest: list[Row]) -> bool:
-    """A header has text above every column of numbers."""
-    columns = [
-        [row.cells[k] for row in rest if k < len(row.cells) and row.cells[k] not in MISSING]
-        for k in range(len(first.cells))
-    ]
-    pairs = list(zip(first.cells, columns, strict=True))
-    above_numbers = [name for name, cells in pairs if 2 * sum(map(_is_number, cells)) > len(cells)]
-    if len(first.cells) > 2 and first.cells == [str(k) for k in range(len(first.cells))]:
-        raise ValueError(f"line {first.line} may be a header or data; say which with header=")
-    if not above_numbers:
-        return not any(name in cells or _is_number(name) for name, cells in pairs)
-    return not any(map(_is_number, above_numbers)) and not set(above_numbers) <= set(MISSING)
+def _without_titles(rows: dict[int, list[str]]) -> dict[int, list[str]]:
+    """Titles do not span the table. Without a header below it, a title may hold no number."""
+    table = list(rows.values())
+    least = max(2, statistics.mode(map(len, table[len(table) // 2 :])) - 1)
+    spans = (
+        k for k, row in enumerate(table[:-1]) if sum(map(bool, row)) >= least and row[0][:1] != "#"
+    )
+    count = next(spans, 0)
+    if count and _is_header(table[count:]) is False:
+        count = next((k for k in range(count) if any(map(_FORMS["."].fullmatch, table[k]))), count)
+    return dict(list(rows.items())[count:])
 
 
-def _title_rows(rows: list[Row]) -> int:
-    """Leading rows that do not span the table. Data is never taken for one: without a header
-    below it, a title may hold no number."""
-    width = collections.Counter(_filled(row.cells) for row in rows[len(rows) // 2 :]).most_common(
-        1
-    )[0][0]
-
-    def is_short(row: Row) -> bool:
-        return sum(map(bool, row.cells)) < max(2, width - 1) or row.cells[0].startswith("#")
-
-    count = next((k for k, row in enumerate(rows[:-1]) if not is_short(row)), 0)
-    if count and _is_header(rows[count], rows[count + 1 :]):
-        return count
-    return next((k for k in range(count) if any(map(_is_number, rows[k].cells))), count)
-
-
-def _decimal(rows: list[Row]) -> str:
-    with_comma = [(row.line, c) for row in rows for c in row.cells if "," in c and _is_number(c)]
-    if with_comma and all(_GROUPED.fullmatch(cell) for _, cell in with_comma):
-        line, cell = with_comma[0]
+def _decimal(rows: dict[int, list[str]], separator: str) -> str:
+    """The mark that more cells need. A cell such as 1,234 can be read with either."""
+    lines = {cell: line for line, row in reversed(rows.items()) for cell in row}
+    points, commas = ({c for c in lines if isinstance(meaning(c, d), float)} for d in ".,")
+    decimal = "," if len(commas) > len(points) else "."
+    is_shown = any("." in cell for cell in commas - points) if decimal == "," else points - commas
+    marks = "." if decimal == "," else ",." if separator == ";" else ","
+    if not is_shown and (unclear := [c for c in points & commas if set(c) & set(marks)]):
+        cell = min(sorted(unclear), key=lines.__getitem__)
         raise ValueError(
-            f"{cell!r} on line {line} may have a decimal comma or a thousands separator. Pass "
-            "decimal=',' for the first, or save the file without thousands separators"
+            f"{cell!r} on line {lines[cell]} may have a decimal comma or point, or a thousands "
+            "separator. Name the decimal mark with decimal=',' or decimal='.'"
         )
-    return "," if with_comma else "."
+    return decimal
 
 
 def detect(
     head: list[str], separator: str | None, decimal: str | None, header: bool | None
 ) -> Layout:
-    lines = head[:_HEAD_LINES]
-    if not any(map(str.strip, lines)):
-        raise ValueError("it is empty")
-    separator = separator or _separator(lines)
-    rows = _rows(lines, separator)
-    if not rows:
+    separator = separator or _separator(head)
+    if not (rows := _rows(head, separator)):
         raise ValueError("it has no rows of data")
-    first, *rest = rows = rows[_title_rows(rows) :]
-    has_header = _is_header(first, rest) if header is None else header
-    data = rest if has_header else rows
-    if not data:
-        raise ValueError("it has a header and no rows of data")
-    width = max(len(row.cells) for row in rows)
-    for row in data:
-        if _filled(row.cells) > len(first.cells):
-            raise ValueError(
-                f"line {row.line} has {_filled(row.cells)} cells, and line {first.line} has "
-                f"{len(first.cells)}. Is the separator {separator!r} also used inside values?"
-            )
-    padded = first.cells + [""] * (width - len(first.cells))
-    names = [name if has_header else None for name in padded]
-    skipped = first.line if has_header else first.line - 1
-    return Layout(separator, decimal or _decimal(data), skipped, names)
+    (line, first), *rest = (rows := _without_titles(rows)).items()
+    if rest and all(len(row) == len(first) + 1 and head[n - 1][:1] == '"' for n, row in rest):
+        first = ["", *first]  # R quotes its row names, and gives their column no name
+    header = _is_header([first, *dict(rest).values()]) if header is None else header
+    if header is None:
+        raise ValueError(f"line {line} may be a header or data; pass header=True or header=False")
+    width = len(first) if header else max(len(first), statistics.mode(map(len, rows.values())))
+    decimal = decimal or _decimal(dict(rest) if header else rows, separator)
+    most = 1 + max(width, *(text.count(separator) for text in head))
+    return Layout(separator, decimal, line - (not header), first if header else [""] * width, most)

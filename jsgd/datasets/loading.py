@@ -2,22 +2,32 @@
 
 import csv
 import lzma
-import os
+import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from jsgd import checks
 from jsgd.checks import Floats
-from jsgd.datasets.files import DataFile, Table
-from jsgd.datasets.layout import detect
+from jsgd.datasets.files import DataFile, Reading, Table
 from jsgd.datasets.libsvm import is_libsvm, read_libsvm
+from jsgd.exports import PathLike
+from jsgd.precision import EPSILON
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
-_UNREADABLE = (ValueError, OSError, EOFError, LookupError, csv.Error, lzma.LZMAError, zlib.error)
+_UNREADABLE = (
+    ValueError,
+    OSError,
+    EOFError,
+    LookupError,
+    csv.Error,
+    zipfile.BadZipFile,
+    RuntimeError,
+    lzma.LZMAError,
+    zlib.error,
+)
 
 
 def _bundled(name: str) -> Table:
@@ -28,27 +38,65 @@ def _bundled(name: str) -> Table:
 
 
 def _standardized(features: Floats) -> Floats:
-    constant = features.min(axis=0) == features.max(axis=0)
+    """A column that varies only in its last bits is constant."""
+    constant = np.ptp(features, axis=0) <= 8 * EPSILON * np.abs(features).max(axis=0)
     return (features - features.mean(axis=0)) / np.where(constant, np.inf, features.std(axis=0))
 
 
-def _one_against_rest(table: Table, positive: Any) -> Table:
-    if table.classes is None:
-        labels = [f"{value:g}" for value in np.unique(table.targets)[:100]]
-        value = float(checks.one_of("positive", str(positive).removesuffix(".0"), labels))
-    else:
-        label = checks.one_of("positive", str(positive).strip().casefold(), table.classes)
-        value = table.classes.index(label)
-    return Table(table.features, np.where(table.targets == value, 1.0, -1.0))
+def _one_against_rest(table: Table, positive: str | float) -> Table:
+    from jsgd.datasets.layout import meaning  # loads pandas
+
+    label = meaning(str(positive))
+    known = table.classes or np.unique(table.targets).tolist()
+    if label not in known:
+        shown = ", ".join(f"{k:g}" if isinstance(k, float) else repr(k) for k in known[:20])
+        raise checks.refuse("positive", f"one of {shown}{', …' * (len(known) > 20)}", positive)
+    value = known.index(label) if table.classes else label  # type: ignore[arg-type]
+    return table._replace(targets=np.where(table.targets == value, 1.0, -1.0), classes=())
 
 
-def read(
-    name_or_path: str | os.PathLike[str],
+def _as_stored(name_or_path: PathLike, options: Reading) -> Table:
+    file = DataFile(Path(name_or_path).expanduser(), options.encoding)
+    head = None if name_or_path in BUNDLED else file.head()
+    if head is not None and not is_libsvm(head):
+        from jsgd.datasets import delimited, layout  # loads pandas
+
+        found = layout.detect(head, options.separator, options.decimal, options.header)
+        return delimited.read_table(file, found, options)
+    if options.target is not None or options.drop:
+        raise ValueError("target= and drop= are for CSV files; this data has its own target")
+    return _bundled(str(name_or_path)) if head is None else read_libsvm(file, head)
+
+
+def read(name_or_path: PathLike, options: Reading) -> Table:
+    """As `load`, and with what is known of the target."""
+    checks.one_of("missing", options.missing, ("error", "drop"))
+    checks.one_of("text", options.text, ("error", "drop", "one_hot"))
+    checks.one_of("decimal", options.decimal or ".", (".", ","))
+    if options.separator is not None and len(options.separator) != 1:
+        raise checks.refuse("separator", "one character", options.separator)
+    if name_or_path not in BUNDLED and not Path(name_or_path).expanduser().is_file():
+        raise FileNotFoundError(
+            f"'{name_or_path}' is not a file, nor one of the bundled names: {', '.join(BUNDLED)}"
+        )
+    try:
+        table = _as_stored(name_or_path, options)
+    except _UNREADABLE as error:
+        raise ValueError(f"Cannot read '{name_or_path}': {str(error).strip()}.") from error
+    table = table if options.positive is None else _one_against_rest(table, options.positive)
+    features = _standardized(table.features) if options.standardize else table.features
+    if options.intercept:
+        features = np.column_stack([features, np.ones(len(features))])
+    return table._replace(features=features)
+
+
+def load(
+    name_or_path: PathLike,
     *,
     target: int | str | None = None,
     standardize: bool = False,
     intercept: bool = False,
-    positive: Any = None,
+    positive: str | float | None = None,
     drop: Sequence[int | str] | int | str = (),
     missing: str = "error",
     text: str = "error",
@@ -56,43 +104,8 @@ def read(
     separator: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8-sig",
-) -> Table:
-    """As `load`, and with the names of any text labels."""
-    checks.one_of("missing", missing, ("error", "drop"))
-    checks.one_of("text", text, ("error", "drop", "one_hot"))
-    checks.one_of("decimal", decimal or ".", (".", ","))
-    if separator is not None and len(separator) != 1:
-        raise checks.refuse("separator", "one character", separator)
-    dropped = [drop] if isinstance(drop, int | str) else list(drop)
-    file = DataFile(Path(name_or_path).expanduser(), encoding)
-    if name_or_path not in BUNDLED and not file.path.is_file():
-        raise FileNotFoundError(
-            f"'{name_or_path}' is not a file, nor one of the bundled names: {', '.join(BUNDLED)}"
-        )
-    try:
-        head = None if name_or_path in BUNDLED else file.head()
-        if head is not None and not is_libsvm(head):
-            from jsgd.datasets.delimited import read_table  # loads pandas
-
-            layout = detect(head, separator, decimal, header)
-            table = read_table(
-                file, layout, -1 if target is None else target, dropped, missing, text
-            )
-        elif target is not None or dropped:
-            raise ValueError("target= and drop= are for CSV files; this data has its own target")
-        else:
-            table = _bundled(str(name_or_path)) if head is None else read_libsvm(file, head)
-    except _UNREADABLE as error:
-        raise ValueError(f"Cannot read '{name_or_path}': {str(error).strip()}.") from error
-    table = table if positive is None else _one_against_rest(table, positive)
-    features = _standardized(table.features) if standardize else table.features
-    if intercept:
-        features = np.column_stack([features, np.ones(len(features))])
-    return table._replace(features=features)
-
-
-def load(name_or_path: str | os.PathLike[str], **options: Any) -> tuple[Floats, Floats]:
-    """Reads a LIBSVM or CSV file, which may end in .gz, .bz2 or .xz, or a name in `BUNDLED`.
+) -> tuple[Floats, Floats]:
+    """Reads a LIBSVM or CSV file, which may be compressed, or a name in `BUNDLED`.
 
     Args:
         name_or_path: the file or name.
@@ -114,4 +127,17 @@ def load(name_or_path: str | os.PathLike[str], **options: Any) -> tuple[Floats, 
     >>> features.shape, sorted(set(labels.tolist()))
     ((569, 31), [0.0, 1.0])
     """
-    return read(name_or_path, **options)[:2]
+    options = Reading(
+        target=target,
+        standardize=standardize,
+        intercept=intercept,
+        positive=positive,
+        drop=[drop] if isinstance(drop, int | str) else list(drop),
+        missing=missing,
+        text=text,
+        header=header,
+        separator=separator,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    return read(name_or_path, options)[:2]

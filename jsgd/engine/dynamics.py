@@ -96,7 +96,7 @@ class Dynamics:
         x0 = self._projected(self._x0 if x0 is None else x0)  # it may be outside by rounding
         method = self._prepared(personalise(self.method.init(x0), key), x0)
         method = jax.tree.map(_settled, method)
-        averaged = any(metric.at == "average" for metric in self._named)
+        averaged = any(map(metrics.is_averaged, self.metrics.values()))
         average = self._averager.init(self.point(x0, method)) if averaged else None
         totals = {m.quantity: jnp.zeros(()) for m in self._named if m.at == "mean"}
         weighted = {
@@ -197,6 +197,8 @@ class Dynamics:
         fresh = metric_key(key, state.t) if self._objective.estimated else None
 
         def measured(metric: Metric) -> jax.Array:
+            if isinstance(metric, metrics.OfPoint):
+                return metric(averaged_iterate(state.average) if metric.is_averaged else x, state.t)
             if not isinstance(metric, str):
                 value = metric(self._objective.assemble(x), state.method)
                 return jax.tree.map(jnp.asarray, value)

@@ -15,13 +15,22 @@ def own_share(seeds: range) -> range:
     return seeds[len(seeds) * index // count : len(seeds) * (index + 1) // count]
 
 
+def _wait_for_all() -> None:
+    """A gather gives up on a late process, after 30 s at first. This waits while it is alive."""
+    devices = jax.devices()
+    with multihost_utils.live_devices(devices) as alive:
+        if len(alive) < len(devices):
+            raise multihost_utils.ProcessFailureError(set(devices) - set(alive))
+
+
 def _gather(value: Any) -> list[Any]:
     """Every process's value, in order."""
     content = np.frombuffer(storage.to_bytes(value), np.uint8)
     try:
+        _wait_for_all()
         sizes = multihost_utils.process_allgather(np.uint32(len(content)))
         padded = multihost_utils.process_allgather(np.pad(content, (0, sizes.max() - len(content))))
-    except (jax.errors.JaxRuntimeError, ValueError) as error:
+    except (jax.errors.JaxRuntimeError, ValueError, multihost_utils.ProcessFailureError) as error:
         raise RuntimeError(
             "a process of this run was lost, so its seeds are missing and there is no result. "
             "Start all of them again; with checkpoint=, they resume."

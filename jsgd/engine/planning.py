@@ -1,7 +1,7 @@
 """Chooses how many seeds share a tile and a call, and how many threads run them."""
 
+import functools
 import math
-import os
 
 import jax
 
@@ -38,8 +38,15 @@ def worker_count() -> int:
     """One thread for each accelerator, or for each core that this process may use."""
     if accelerator_bytes() is not None:
         return jax.local_device_count()
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(cores or 1, jax.local_device_count())
+    return max(_usable_cores(), jax.local_device_count())
+
+
+@functools.cache
+def _usable_cores() -> int:
+    """Within this process's affinity and its container's quota."""
+    import joblib  # slow to load
+
+    return joblib.cpu_count()
 
 
 def _power_of_two(value: float, low: int, high: int) -> int:

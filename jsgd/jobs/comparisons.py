@@ -5,22 +5,20 @@ import itertools
 from collections.abc import Mapping
 from typing import Any
 
-import jax
 import numpy as np
 
 from jsgd import checks, metrics
 from jsgd.checks import Floats
 from jsgd.engine.dynamics import Average, Iterate, as_problem
 from jsgd.engine.ensemble import Ensemble, Progress, share_of
-from jsgd.engine.methods import Method, as_method
+from jsgd.engine.methods import Method
 from jsgd.engine.provenance import run_settings, versions
 from jsgd.engine.recording import Record, Steps, recorded_steps
+from jsgd.jobs.spending import Spending
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
-from jsgd.problems.objective import to_device
 from jsgd.results.comparison import Comparison
 from jsgd.stats.summary import Summary
-from jsgd.transforms import cost
 
 _VALUES_HELD = 2**22  # for each method, while the differences are taken
 
@@ -39,21 +37,23 @@ class Contender:
 def gradient_evaluations(problem: Problem, method: Method, steps: Any) -> Floats:
     """The single-example gradients that `steps` updates cost, on average.
 
+    Calls of `sample_grad`, `grad_fn` and `full_grad`, and derivatives of `value_fn`, are counted
+    in a short run. A `Cost` in the method's state is used where it covers them.
+
     >>> import jsgd
     >>> float(gradient_evaluations(jsgd.problems.quadratic([1.0]).minibatch(8), jsgd.sgd(0.1), 5))
     40.0
     """
-    with jax.enable_x64(True):
-        state = as_method(method).init(to_device(as_problem(problem).x0))
-    return cost.evaluations(state, problem.batch_size, problem.objective.rows or 1, steps)
+    return Spending.of(problem, method, np.max(steps)).within(steps)
 
 
 def _steps_within(problem: Problem, method: Method, budgets: Steps) -> Steps:
     """The most updates that each budget pays for."""
+    spending = Spending.of(problem, method, budgets[-1] // problem.batch_size, budgets[-1])
     low, high = np.zeros_like(budgets), budgets + 1
     while np.any(high - low > 1):
         middle = (low + high) // 2
-        paid = gradient_evaluations(problem, method, middle) <= budgets
+        paid = spending.within(middle) <= budgets
         low, high = np.where(paid, middle, low), np.where(paid, high, middle)
     return low
 

@@ -53,6 +53,16 @@ class Frontier(NamedTuple):
         return self.c_min if self.sigma2(self.c_min) < np.inf else 2 * self.c_min
 
 
+class SlopeLimit(NamedTuple):
+    """‖∇F(x)‖ ≤ at_origin + growth·‖x‖, for every subgradient."""
+
+    at_origin: float
+    growth: float
+
+    def within(self, radius: jax.Array) -> jax.Array:
+        return self.at_origin + self.growth * radius
+
+
 class Analysis:
     """What is proved about an objective. `None` stands for unknown.
 
@@ -98,6 +108,10 @@ class Analysis:
 
     @property
     def L_max(self) -> float | None:
+        return None
+
+    @property
+    def slope_limit(self) -> SlopeLimit | None:
         return None
 
     @property

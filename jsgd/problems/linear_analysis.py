@@ -10,7 +10,7 @@ import numpy as np
 from jsgd.checks import Floats
 from jsgd.precision import EPSILON
 from jsgd.problems import grading
-from jsgd.problems.analysis import ROUNDING, Analysis, Ball, Frontier
+from jsgd.problems.analysis import ROUNDING, Analysis, Ball, Frontier, SlopeLimit
 from jsgd.problems.linear_objective import LinearModel
 from jsgd.problems.objective import Optimum
 from jsgd.problems.quadratic_analysis import QuadraticAnalysis, QuadraticVariance
@@ -158,6 +158,10 @@ class LipschitzAnalysis(Analysis):
     @property
     def lower_bound(self) -> float:
         return 0.0
+
+    @property
+    def slope_limit(self) -> SlopeLimit:
+        return SlopeLimit(self._data_gradient, self._l2)
 
     def importance(self) -> Floats:
         curvature = self._loss.max_curvature

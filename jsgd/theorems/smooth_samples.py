@@ -43,7 +43,7 @@ def expected_smoothness(problem: Problem, step_size: float) -> Claim:
     Hypotheses: η ≤ 1/(2𝓛); unconstrained.
     Method: SGD with the step η.
     Guarantee: E‖xᵗ − x*‖² ≤ (1 − ημ)ᵗR² + 2ηβσ*²/μ.
-    Tightness: the floor is within a factor of 3 on ½x².
+    Tightness: the floor is within a factor of 2(2 − η) on ½x².
     Source: Gower, Loizou, Qian, Sailanbayev, Shulgin and Richtárik, 2019.
     """
     eta, k = checks.positive("step_size", step_size), known(problem)
@@ -91,7 +91,7 @@ def averaged_least_squares(problem: Problem) -> Claim:
     Hypotheses: a batch of 1; unconstrained.
     Method: SGD with η = 1/(4r²); the mean of x⁰..xᵗ.
     Guarantee: E[F(average) − F*] ≤ 2(√(vd) + rR)²/(t + 1).
-    Tightness: the noise term is 4 times its true limit, vd/(2t).
+    Tightness: the noise term is about 3.6 times its true limit, which is a little above vd/(2t).
     Source: Bach and Moulines, 2013.
     """
     single = problem.constants.beta == 1

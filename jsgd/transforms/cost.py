@@ -11,7 +11,9 @@ RARELY = "rarely"
 
 
 class Cost(NamedTuple):
-    """A method that evaluates more than the gradient it is given keeps one of these in its state.
+    """What a method spends beyond the gradient that it is given, declared in its state.
+
+    Without one, its calls are counted in a short run.
 
     Attributes:
         batches: further gradients of the step's batch, in each step.

@@ -124,7 +124,7 @@ class _Sampling:
     def at_every_step(self) -> Evidence:
         plan = self._plan
         waiting = self._limits.asserted & ~plan.recorded
-        if not screens.needs_screens(self._sampler, waiting.sum()):
+        if screens.is_affordable(self._sampler, waiting.sum()):
             sample = self._in_full(waiting | plan.recorded, plan.progress)
             evidence = Evidence(self._epsilon, sample=sample)
         else:
@@ -141,7 +141,9 @@ class _Sampling:
         certified, nearness = np.zeros_like(waiting), np.zeros(len(waiting))
         near = waiting.copy()
         for build in screens.SCREENS:
-            if (screen := build(self._sampler, near.sum())) is not None:
+            if screens.is_affordable(self._sampler, near.sum()):
+                break
+            if (screen := build(self._sampler, self._plan.steps[near])) is not None:
                 rows = np.flatnonzero(near)
                 limits = self._limits.select(rows)
                 found = screen.apply(self._sampler, self._statement, limits, self._plan.alpha)
