@@ -99,7 +99,9 @@ def test_constants_shows_the_largest_steps(run, data_file):
 
 def test_it_says_what_it_read_and_refuses_a_constant_target(run, data_file, tmp_path):
     said = run("constants my.csv --json").stderr
-    assert "40 rows and 3 feature columns. The target is column 'kind'" in said
+    assert (
+        "40 rows and 3 feature columns, as the model gets them. The target is column 'kind'" in said
+    )
     assert "'down' (" in said
     (tmp_path / "flat.csv").write_text(",a,b,y\n0,1.5,2,7\n1,2.5,-1,7\n2,4,4,7\n")
     assert (

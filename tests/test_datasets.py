@@ -59,6 +59,16 @@ SAME = {
     "saved twice": ",Unnamed: 0,a,b,y\n0,4,1.5,2,0\n1,2,-3,4.25,1\n2,9,5,0.6,0\n",
     "R's write.csv": '"","a","b","y"\n"Fiat",1.5,2,0\n"Ford",-3,4.25,1\n"Kia",5,0.6,0\n',
     "R's write.table": '"a" "b" "y"\n"1" 1.5 2 0\n"2" -3 4.25 1\n"3" 5 0.6 0\n',
+    "R's resampled rows": '"","X","a","b","y"\n"3",1,1.5,2,0\n"7",2,-3,4.25,1\n"3.1",3,5,0.6,0\n',
+    "R, unquoted": "a\tb\ty\n1\t1.5\t2\t0\n2\t-3\t4.25\t1\n3\t5\t0.6\t0\n",
+    "two levels of index": ",,a,b,y\n0,u,1.5,2,0\n0,v,-3,4.25,1\n1,u,5,0.6,0\n",
+    "shuffled, numbered columns": ",0,1,2\n9,1.5,2,0\n4,-3,4.25,1\n6,5,0.6,0\n",
+    "spaces and decimal commas": EUROPEAN.replace(";", " ").replace("6e-1", "0,6"),
+    "savetxt": "# n = 3\n# seed 1 2\n# " + CLEAN.replace(",", " "),
+    "title with a comma": "Heart study, Cleveland\n" + CLEAN,
+    "label with a full stop": CLEAN.replace(",0\n", ",no.\n", 1)
+    .replace(",0\n", ",no\n")
+    .replace(",1\n", ",yes\n"),
     "repeated header": CLEAN.replace("5,6e", "a,b,y\n5,6e"),
     "signs as labels": CLEAN.replace(",0\n", ",+\n").replace(",1\n", ",-\n"),
     "bands as labels": CLEAN.replace(",0\n", ",<=50K\n").replace(",1\n", ",>50K\n"),
@@ -137,7 +147,7 @@ def test_options(load):
         (EUROPEAN + "1.234;8;1\n", "'1.234' on line 5 may have"),
         (EUROPEAN + "1.5;8;1\n", "line 5 has '1.5'"),
         ("a;y\n1,234;1\n2,500;0\n", "'1,234' on line 2 may have a decimal comma"),
-        (CLEAN + "7,8,9,1\n", "line 5 has 4 cells"),
+        (CLEAN + "7,8,9,1\n", "line 5 has 4 cells, not 3"),
         ("0,1,2\n5,6,7\n", "may be a header"),
         ("a,b,y\n", "no rows"),
         ("", "empty"),
@@ -164,7 +174,22 @@ def test_thousands_marks(load, cells):
     assert load(content)[1] == [9250.5, 1234567, 12]
 
 
-@pytest.mark.parametrize("form", ["${}", "{} €", "{}%", "{} kg", "USD {}", "({})", "2024-01-1{}"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "${}",
+        "{} €",
+        "{}%",
+        "{} kg",
+        "USD {}",
+        "({})",
+        "{} m²",
+        "kr 1{}",
+        "tensor({}.5)",
+        "Jan-2{}",
+        "2024-01-1{}",
+    ],
+)
 @pytest.mark.parametrize("options", [{}, {"target": "a", "text": "one_hot"}])
 def test_numbers_with_units_never_become_classes(load, form, options):
     content = "a,price\n" + "".join(f"{k / 2},{form.format(k)}\n" for k in (5, 2, 5, 7))
@@ -180,6 +205,10 @@ ROWS = "0.5,3,1\n1.5,1,0\n2.5,2,1\n4,9,0\n"
     [
         ("2019,2020,2021\n" + ROWS, "header=True", {"header": True}, [0.5, 3]),
         ("0,1,2\n" + ROWS, "header=False", {"header": False}, [0, 1]),
+        ("0,1,0\n0.3,0.8,1\n-1.3,0.9,0\n-0.5,1.5,1\n", "header=True", {"header": True}, [0.3, 0.8]),
+        ("2019,2020\n1350,4483\n492,726\n2500,12\n", "header=True", {"header": True}, [1350]),
+        ("a\ty\n1.200\t1\n900\t0\n", "decimal=','", {"decimal": ","}, [1200]),
+        ("a,y\n1,<NA>\n2,no\n3,yes\n", "missing='drop'", {"missing": "drop"}, [2]),
         ("400.5,410,455\n" + ROWS, "header=True", {"header": True}, [0.5, 3]),
         (
             "0,1,kind\n" + ROWS.replace("1\n", "a\n").replace("0\n", "b\n"),
@@ -215,6 +244,14 @@ def test_any_label_can_be_positive_and_rounding_is_not_standardised(load):
     many = "".join(f"{k} 1:{0.1 * k - 0.1 * (k - 1) if k < 5 else 0.1}\n" for k in range(1, 121))
     features, labels = load(many, positive="+105", standardize=True)
     assert (labels.index(1), labels.count(1), np.any(features)) == (104, 1, False)
+
+
+def test_the_default_target_is_the_last_column_that_is_kept(load):
+    assert load("# " + CLEAN, drop="y") == ([[1.5], [-3], [5]], [2, 4.25, 0.6])
+
+
+def test_rows_that_all_start_with_a_hash_are_no_comments(load):
+    assert load("#f00,1.5,0\n#0f0,2.5,1\n#00f,4,0\n", drop=0)[0] == [[1.5], [2.5], [4]]
 
 
 def test_load_shows_its_options():

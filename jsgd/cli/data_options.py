@@ -104,11 +104,10 @@ def _summary(name: str, table: Table, positive: str | None) -> str:
     else:
         spread = f"from {values[0]:g} to {values[-1]:g}"
     target = "the label" if table.column is None else f"column {table.column}"
-    text = (
-        f"Read {name}: {rows} rows and {columns} feature columns. The target is {target}, {spread}."
-    )
-    if table.left_out.row_index:
-        text += f" Left out as a row index: column {', '.join(table.left_out.row_index)}."
+    size = f"{rows} rows and {columns} feature columns, as the model gets them"
+    text = f"Read {name}: {size}. The target is {target}, {spread}."
+    if table.left_out.columns:
+        text += f" Left out as a row index or text: column {', '.join(table.left_out.columns)}."
     if table.left_out.rows:
         text += f" Left out for missing cells: {table.left_out.rows} rows."
     return text

@@ -41,7 +41,9 @@ def failures(own_file: Path | None = None) -> Iterator[None]:
     try:
         yield
         sys.stdout.flush()
-    except (Exception, SystemExit) as error:  # rich exits with 1 when a pipe is closed
+    except (Exception, SystemExit) as caught:
+        is_closed = isinstance(caught.__context__, BrokenPipeError)  # rich then exits with 1
+        error = caught.__context__ if is_closed else caught
         if isinstance(error, BrokenPipeError):  # or the flush at exit would fail too
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         if own_file is not None:

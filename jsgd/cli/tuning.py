@@ -113,7 +113,11 @@ def _best(problem: Problem, theorem: str, candidates: list[Asked]) -> tuple[floa
             tried.append((fall, job))
         if job.claim.applicable and (fall is None or fall <= _AIM):
             return fall, job
-    return min(tried, key=lambda entry: entry[0]) if tried else (None, job)
+    return (
+        min(tried, key=lambda entry: entry[0])
+        if tried
+        else (None, candidates[0].job(theorem, problem))
+    )
 
 
 def _without_noise(problem: Problem, asked: Asked) -> list[Asked]:

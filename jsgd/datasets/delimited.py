@@ -1,6 +1,7 @@
 """CSV and other delimited tables. Nothing but a row index is dropped unless an option says so."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,10 @@ from jsgd.datasets.files import DataFile, LeftOut, Reading, Table
 from jsgd.datasets.layout import Layout, meaning
 from jsgd.problems.linear import check_size
 
-_INDEX_NAME = re.compile(r"(Unnamed: [\d.]+|\.\.\.\d+|index|level_0|row\.?names)?")
+_INDEX_NAME = re.compile(r"(Unnamed: [\d.]+|\.\.\.\d+|level_\d|row\.?names)?")
 _IS_PLAIN = re.compile(r"-?\d+\.?\d*(e[+-]?\d+)?").fullmatch
-# A number with a unit or a currency, a date or a time; but not "1st", "10-19" or "A11".
-_WITH_UNIT = r"\W*(?:[a-z]{1,2}\$|usd|eur|gbp|chf)?\W*(\d[\d.,' ]*)(?!st|nd|rd|th)\D*"
-_QUANTITY = rf"^(?:{_WITH_UNIT}|(\d+(?::|[-/.]\w+[-/.])\d.*))$"
+# Labels with digits, such as A11, class 1, 2nd or 10-19. Other digits are an amount or a date.
+_CODE = r"[a-z_]+\d{1,3}|[a-z_ ]{5,}\d\d?|\d[a-z]|\d+(?:st|nd|rd|th)|\d{1,3}-\d{1,3}"
 
 
 def _frame(file: DataFile, layout: Layout) -> pd.DataFrame:
@@ -39,21 +39,22 @@ def _frame(file: DataFile, layout: Layout) -> pd.DataFrame:
     width = len(layout.names)
     if (extra := frame.iloc[:, width:].count(axis=1)).any():
         cells = f"line {extra.idxmax()} has {width + extra.max()} cells, not {width}"
-        raise ValueError(f"{cells}. Is the separator {layout.separator!r} also used inside values?")
+        raise ValueError(f"{cells}. Values must not hold the separator {layout.separator!r}")
     frame = frame[[k for k, name in enumerate(layout.names) if name or frame[k].count()]]
     is_header = frame.eq([layout.names[k].casefold() for k in frame]) | frame.isna()
     return frame[~is_header.all(axis=1)]  # also where it is repeated, and the empty rows
 
 
-def _is_index(column: pd.Series, names: list[str], header: bool | None) -> bool:
-    name, counts = (
-        names[column.name],
-        column.tolist() in (list(range(k, k + len(column))) for k in (0, 1)),
-    )
-    if header is None and not any(names) and counts and len(column) > 3:
-        raise ValueError("column 0 may be a row index; pass drop=[0], or header=False to keep it")
-    is_label = name != "index" and (column.dtype != float or (column % 1 == 0).all())
-    return any(names) and bool(_INDEX_NAME.fullmatch(name)) and (counts or is_label)
+def _row_index(frame: pd.DataFrame, names: pd.Series, header: bool | None) -> Iterator[int]:
+    """The leading columns that only label the rows."""
+    for k, name in names.items():
+        counts = frame[k].tolist() in (list(range(n, n + len(frame))) for n in (0, 1))
+        if k == 0 and header is None and not any(names) and counts and len(frame) > 3:
+            raise ValueError("column 0 may be a row index; pass drop=[0], or header=False if not")
+        is_counter = counts and (name == "index" or (name == "X" and k > 0))
+        if not (any(names) and (is_counter or _INDEX_NAME.fullmatch(name))):
+            return
+        yield k
 
 
 def _find(option: str, column: int | str, names: pd.Series) -> int:
@@ -81,11 +82,11 @@ def _cleaned(column: pd.Series, label: str, is_target: bool, drops_text: bool) -
         column, words = column.mask(column == "-"), words[words != "-"]  # it is no label
     if words.empty:
         return column.astype(float)
-    amounts = words.str.extract(_QUANTITY).stack().dropna()
-    are_amounts = 2 * len(amounts) > len(words) and amounts.nunique() > 1 and not drops_text
+    amounts = words[~words.str.fullmatch(_CODE).astype(bool)].str.extract(r"(\d[\d.,:/-]*)")[0]
+    are_amounts = 2 * amounts.count() > len(words) and amounts.nunique() > 1 and not drops_text
     if are_amounts or column.count() - len(words) >= (1 if is_target else len(words)):
         found = f"column {label} has numbers, but line {words.index[0]} has {words.iloc[0]!r}"
-        raise ValueError(f"{found}. Write plain numbers, or see header=, decimal= and drop=")
+        raise ValueError(f"{found}. Write plain numbers, or see header=, decimal=, drop=")
     return column.astype("string")
 
 
@@ -96,16 +97,12 @@ def read_table(file: DataFile, layout: Layout, options: Reading) -> Table:
         raise ValueError("it has a header and no rows of data")
     names = pd.Series(layout.names, dtype=object)[frame.columns]
     labels = pd.Series({k: repr(name) if name else str(k) for k, name in names.items()})
-    goal = _find("target", -1 if options.target is None else options.target, names)
-    dropped = {_find("drop", column, names) for column in options.drop} - {goal}
-    leading = (k for k in frame.columns[: 1 + 3 * any(names)] if k not in {*dropped, goal})
-    index = [
-        k
-        for k in leading
-        if (k == 0 or names[k]) and _is_index(frame[k], layout.names, options.header)
-    ]
+    dropped = [_find("drop", column, names) for column in options.drop]
+    last = names.index.difference(dropped).max()
+    goal = last if options.target is None else _find("target", options.target, names)
+    index = list(_row_index(frame, names.drop([*dropped, goal], errors="ignore"), options.header))
     drops = options.text == "drop"
-    kept = [k for k in frame if k not in {*dropped, *index}]
+    kept = [k for k in frame if k == goal or k not in {*dropped, *index}]
     frame = pd.DataFrame(
         {k: _cleaned(frame[k], labels[k], k == goal, drops and k != goal) for k in kept}
     )
@@ -114,7 +111,8 @@ def read_table(file: DataFile, layout: Layout, options: Reading) -> Table:
         example = frame[words[0]].dropna().iloc[0]
         found = f"columns {', '.join(labels[words[:10]])} hold text, such as {example!r}"
         faults.append(f"{found}. Pass text='one_hot' or text='drop', or see drop= and target=")
-    frame, words = (frame.drop(columns=words), []) if drops else (frame, words)
+    if drops:
+        frame, index, words = frame.drop(columns=words), index + words, []
     empty = frame.isna() | frame.isin([np.inf, -np.inf])
     lines = frame.index[empty.any(axis=1)]
     if len(lines) and (options.missing == "error" or len(lines) == len(frame)):

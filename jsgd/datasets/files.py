@@ -16,7 +16,7 @@ from jsgd.problems.linear import check_size
 
 MAX_BYTES = 2**31  # after decompression
 HEAD_CHARACTERS = 2**20
-HEAD_LINES = 1000
+HEAD_LINES = 20_000
 
 
 def _only_member(path: Path, mode: str) -> IO[bytes]:
@@ -53,7 +53,7 @@ class Reading(NamedTuple):
 
 class LeftOut(NamedTuple):
     rows: int = 0
-    row_index: Sequence[str] = ()  # its columns
+    columns: Sequence[str] = ()  # a row index, and text
 
 
 class Table(NamedTuple):

@@ -8,14 +8,11 @@ from typing import NamedTuple
 
 import pandas as pd
 
-_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
-_WORDS = dict.fromkeys(_MISSING, float("nan")) | {"true": 1.0, "false": 0.0}
+_MISSING = r"|?|na|n/a|nan|null|<na>|<undefined>|<missing>|\n|#n/a|#nv|#value!|#ref!|#div/0!"
+_WORDS = dict.fromkeys(_MISSING.split("|"), float("nan")) | {"true": 1.0, "false": 0.0}
 _NUMBER = r"[+-]?(([1-9]\d{0,2}(G\d\d)*(G\d{3})+|\d+)(D\d*)?|D\d+|inf)(e[+-]?\d+)?"
-_MARKS = {".": ", '’", ",": ". '’"}  # each decimal mark, and what may then group thousands
-_FORMS = {
-    d: re.compile(_NUMBER.replace("G", f"[{g}]").replace("D", f"[{d}]")) for d, g in _MARKS.items()
-}
-_PLAIN = {d: str.maketrans(d, ".", g) for d, g in _MARKS.items()}
+_GROUPS = {".": ", '’", ",": ". '’"}  # for each decimal mark, what may then mark thousands
+_FORMS = {d: _NUMBER.replace("G", f"[{g}]").replace("D", f"[{d}]") for d, g in _GROUPS.items()}
 
 
 class Layout(NamedTuple):
@@ -28,16 +25,17 @@ class Layout(NamedTuple):
 
 def meaning(cell: str, decimals: str = ".,") -> float | str:
     """A number, NaN for a missing cell, or else the text without case and outer spaces."""
-    text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip().casefold()
+    text = unicodedata.normalize("NFKC", cell).replace("−", "-").strip(" \t\ufeff\x1a").casefold()
     for mark in decimals:
-        if _FORMS[mark].fullmatch(text):
-            return float(text.translate(_PLAIN[mark]))
-    return _WORDS.get(text, text)
+        if re.fullmatch(_FORMS[mark], text):
+            return float(text.translate(str.maketrans(mark, ".", _GROUPS[mark])))
+    return _WORDS.get(text.rstrip("."), text.rstrip("."))
 
 
 def _separator(lines: list[str]) -> str:
     bare = [re.sub(r'"[^"]*"', "x", line).strip(" ") for line in lines if line.strip()]
-    bare = bare[len(bare) // 2 :]  # past any title
+    is_spaced = re.compile(r"(?=.* )((x|-?\d+(,\d+)?)( +|$))+").fullmatch  # with decimal commas
+    bare = [" " if is_spaced(line) else line for line in bare[len(bare) // 2 :]]  # past any title
     for separator in "\t;|, ":  # a comma may be a decimal one, so it comes late
         if 2 * sum(separator in line for line in bare) > len(bare):
             return separator
@@ -54,7 +52,8 @@ def _rows(lines: list[str], separator: str) -> dict[int, list[str]]:
 
 def _is_header(table: list[list[str]]) -> bool | None:
     """A header has text above every column of numbers. None if it may be one of numbers."""
-    cells = pd.DataFrame(table[:200]).fillna("").replace("-", "").map(meaning)
+    cells = pd.DataFrame([dict(enumerate(row)) for row in table[:200]], dtype=object)
+    cells = cells.map(lambda cell: meaning("" if pd.isna(cell) or cell == "-" else cell))
     numbers = cells.map(lambda cell: cell if isinstance(cell, float) else None).astype(float)
     below, top = numbers[1:], numbers.iloc[0].dropna()
     is_new = cells.iloc[0].notna() & ~cells[1:].eq(cells.iloc[0]).any()
@@ -62,27 +61,31 @@ def _is_header(table: list[list[str]]) -> bool | None:
     if top.empty:
         named = cells.iloc[0].notna()
         return bool(named[is_numeric].any() if is_numeric.any() else is_new[named].all())
-    if table[0][0] == "" and below[0].diff().eq(1)[1:].all():  # it is above a row index
+    counts = len(top) > 1 and top.diff()[1:].eq(1).all()
+    if table[0][0] == "" and (counts or below[0].diff()[1:].eq(1).all()):  # above a row index
         return True
-    rises, span = top.diff().dropna(), 3 * (below.max() - below.min())
-    counts = len(top) > 2 and rises.eq(1).all() and (len(top) > 3 or not 0 < top.iloc[0] < 1800)
-    is_far = len(below) > 2 and ~numbers.iloc[0].between(below.min() - span, below.max() + span)
-    names_labels = is_new & ~is_numeric & (2 * cells[1:].nunique() <= len(below))
-    stands_out = names_labels.any() or (is_far & is_numeric)[top.index].mean() > 0.5
-    return None if counts or (stands_out and len(rises) and rises.gt(0).nunique() == 1) else False
+    span, first = 3 * (below.max() - below.min()), top.iloc[0]
+    is_odd = ~numbers.iloc[0].between(below.min() - span, below.max() + span)
+    is_odd |= (numbers.iloc[0] % 1 == 0) & ~(below % 1 == 0).any()
+    stands_out = len(below) > 2 and 2 * is_odd[top.index].sum() + (first == 0) > len(top)
+    is_label = is_new & ~is_numeric & (2 * cells[1:].nunique() <= len(below))
+    names_labels = is_label.any() and top.isin(range(len(table[0]))).all()
+    are_names = counts and (first >= 1800 or len(top) > 3 or (first, len(top)) == (0, 3))
+    return None if are_names or stands_out or names_labels else False
 
 
 def _without_titles(rows: dict[int, list[str]]) -> dict[int, list[str]]:
     """Titles do not span the table. Without a header below it, a title may hold no number."""
     table = list(rows.values())
-    least = max(2, statistics.mode(map(len, table[len(table) // 2 :])) - 1)
-    spans = (
-        k for k, row in enumerate(table[:-1]) if sum(map(bool, row)) >= least and row[0][:1] != "#"
-    )
-    count = next(spans, 0)
-    if count and _is_header(table[count:]) is False:
-        count = next((k for k in range(count) if any(map(_FORMS["."].fullmatch, table[k]))), count)
-    return dict(list(rows.items())[count:])
+    width = statistics.mode(map(len, table[len(table) // 2 :]))
+    for k, row in enumerate(table[:-1]):
+        has_number = any(re.fullmatch(_FORMS["."], cell) for cell in row)
+        bare = [row[0].lstrip("# "), *row[1:]][row[0] == "#" :]  # NumPy puts # before a header
+        is_full = sum(map(bool, row)) > 1 and len(row) >= width - 1
+        is_title = not (is_full or has_number) or (len(row) < width and _is_header(table[k + 1 :]))
+        if (len(bare) == width and not has_number) if row[0][:1] == "#" else not is_title:
+            return dict(list(rows.items())[k:]) | {list(rows)[k]: bare}
+    return rows
 
 
 def _decimal(rows: dict[int, list[str]], separator: str) -> str:
@@ -91,7 +94,7 @@ def _decimal(rows: dict[int, list[str]], separator: str) -> str:
     points, commas = ({c for c in lines if isinstance(meaning(c, d), float)} for d in ".,")
     decimal = "," if len(commas) > len(points) else "."
     is_shown = any("." in cell for cell in commas - points) if decimal == "," else points - commas
-    marks = "." if decimal == "," else ",." if separator == ";" else ","
+    marks = "." if decimal == "," else "," if separator == "," else ",."
     if not is_shown and (unclear := [c for c in points & commas if set(c) & set(marks)]):
         cell = min(sorted(unclear), key=lines.__getitem__)
         raise ValueError(
@@ -108,8 +111,9 @@ def detect(
     if not (rows := _rows(head, separator)):
         raise ValueError("it has no rows of data")
     (line, first), *rest = (rows := _without_titles(rows)).items()
-    if rest and all(len(row) == len(first) + 1 and head[n - 1][:1] == '"' for n, row in rest):
-        first = ["", *first]  # R quotes its row names, and gives their column no name
+    is_short = {len(row) - len(first) for _, row in rest} == {1}
+    if is_short and (separator != "," or head[line][:1] in '"0') and _is_header([first]):
+        first = ["", *first]  # R gives its row names no name
     header = _is_header([first, *dict(rest).values()]) if header is None else header
     if header is None:
         raise ValueError(f"line {line} may be a header or data; pass header=True or header=False")
