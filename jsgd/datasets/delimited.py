@@ -11,7 +11,6 @@ from jsgd.datasets.layout import Layout, meaning
 from jsgd.problems.linear import check_size
 
 _INDEX_NAME = re.compile(r"(Unnamed: [\d.]+|\.\.\.\d+|level_\d|row\.?names)?")
-_IS_PLAIN = re.compile(r"-?\d+\.?\d*(e[+-]?\d+)?").fullmatch
 # Labels with digits, such as A11, class 1, 2nd or 10-19. Other digits are an amount or a date.
 _CODE = r"[a-z_]+\d{1,3}|[a-z_ ]{5,}\d\d?|\d[a-z]|\d+(?:st|nd|rd|th)|\d{1,3}-\d{1,3}"
 
@@ -20,8 +19,10 @@ def _frame(file: DataFile, layout: Layout) -> pd.DataFrame:
     """What the cells mean, indexed by line number. Columns are numbered from 0."""
 
     def convert(cell: str) -> float | str:
-        is_plain = layout.decimal == "." and _IS_PLAIN(cell)
-        return float(cell) if is_plain else meaning(cell, layout.decimal)
+        try:
+            return float(cell if layout.decimal == "." and "_" not in cell else "")
+        except ValueError:
+            return meaning(cell, layout.decimal)
 
     with file.text() as text:
         for _ in range(layout.skipped):  # as lines: a title may hold an unmatched quote
@@ -61,9 +62,8 @@ def _find(option: str, column: int | str, names: pd.Series) -> int:
     """A column by its name, in any letter case, or by its position from 0."""
     alike = names.str.casefold() == (isinstance(column, str) and column.strip().casefold())
     found = list(names.index[names == column]) or list(names.index[alike])
-    found = found or [
-        k for i, k in enumerate(names.index) if str(column) in (str(i), str(i - len(names)))
-    ]
+    places = {str(i - n): k for i, k in enumerate(names.index) for n in (0, len(names))}
+    found = found or ([places[str(column)]] if str(column) in places else [])
     if len(found) != 1:
         known = ", ".join(map(repr, names[:30]))
         raise ValueError(
@@ -103,9 +103,8 @@ def read_table(file: DataFile, layout: Layout, options: Reading) -> Table:
     index = list(_row_index(frame, names.drop([*dropped, goal], errors="ignore"), options.header))
     drops = options.text == "drop"
     kept = [k for k in frame if k == goal or k not in {*dropped, *index}]
-    frame = pd.DataFrame(
-        {k: _cleaned(frame[k], labels[k], k == goal, drops and k != goal) for k in kept}
-    )
+    cleaned = {k: _cleaned(frame[k], labels[k], k == goal, drops and k != goal) for k in kept}
+    frame = pd.DataFrame(cleaned)
     words, faults = [k for k in frame if k != goal and frame[k].dtype != float], []
     if words and options.text == "error":
         example = frame[words[0]].dropna().iloc[0]

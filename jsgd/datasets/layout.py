@@ -91,6 +91,8 @@ def _without_titles(rows: dict[int, list[str]]) -> dict[int, list[str]]:
 def _decimal(rows: dict[int, list[str]], separator: str) -> str:
     """The mark that more cells need. A cell such as 1,234 can be read with either."""
     lines = {cell: line for line, row in reversed(rows.items()) for cell in row}
+    if separator == "," and "," not in "".join(lines):
+        return "."
     points, commas = ({c for c in lines if isinstance(meaning(c, d), float)} for d in ".,")
     decimal = "," if len(commas) > len(points) else "."
     is_shown = any("." in cell for cell in commas - points) if decimal == "," else points - commas

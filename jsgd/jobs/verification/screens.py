@@ -15,7 +15,7 @@ from jsgd.stats.summary import Summary
 
 # In the units of `Ensemble.work`: about three seconds on two cores.
 AFFORDABLE = 4e10
-_CHEAP_BESIDE_STEP, _CHEAP_ANYWAY = 4, 256
+_CHEAP_ANYWAY = 256  # summarising a value on the host costs a good part of this
 _FEWEST_SEEDS = 128
 _ROOM_FOR_FEW_SEEDS = 2.0
 
@@ -55,7 +55,7 @@ class Screen(NamedTuple):
 def is_affordable(sampler: Sampler, steps: int) -> bool:
     """Whether to measure every seed at this many steps."""
     work = sampler.subject.ensemble.work
-    is_cheap = work.measure <= max(_CHEAP_BESIDE_STEP * work.step, _CHEAP_ANYWAY)
+    is_cheap = work.measure <= max(work.step, _CHEAP_ANYWAY)
     return is_cheap or work.measure * sampler.seeds * steps <= AFFORDABLE
 
 
