@@ -85,7 +85,9 @@ def to_bytes(result: Any) -> bytes:
     manifest = {"format": "jsgd", "version": VERSION, "result": _encode(result, arrays)}
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
     content = io.BytesIO()
-    np.savez(content, allow_pickle=False, **arrays)
+    if any(array.dtype.hasobject for array in arrays.values()):
+        raise ValueError("a result must hold only numbers and text to be saved; got objects")
+    np.savez(content, **arrays)
     return content.getvalue()
 
 

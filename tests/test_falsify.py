@@ -45,6 +45,22 @@ def test_nothing_is_found_against_the_correct_theorems(name):
     assert (0.99 if name in ("Theorem 1", "Proposition 4") else 0.5) <= result.tightness <= 1
 
 
+def textbook(problem, share):
+    k = problem.constants
+    eta = share / k.L
+    bound = lambda t: (1 - eta * k.mu) ** t * k.initial_distance**2 + eta * k.variance / k.mu  # noqa: E731
+    conditions = {"unconstrained": problem.ball is None}
+    return jsgd.Claim(problem, jsgd.sgd(eta), bound, "sq_distance", conditions)
+
+
+@pytest.mark.parametrize("key", range(6))
+def test_rounding_at_a_step_of_one_over_l_accuses_nobody(key):
+    options = {"families": ["quadratic", "two_curvatures"], "steps": 50, "evaluations": 200}
+    assert (
+        jsgd.falsify(textbook, {"share": (0.01, 1.0)}, key=key, **options).outcome == "none found"
+    )
+
+
 def test_trivial_tightness_does_not_count():
     def loose(problem, step_size):  # equal at t = 0, and as η → 0
         k = problem.constants

@@ -58,13 +58,17 @@ def test_a_bound_may_count_with_t_or_divide_by_it():
     ("options", "message"),
     [
         ({"at": np.arange(9) > 4}, "not a mask"),
-        ({"average": lambda t: 1.0}, "one that uses average="),
         ({"limit": 2.0}, "limit must be a function"),
     ],
 )
 def test_a_part_of_a_claim_that_would_be_misread_is_refused(options, message):
     with pytest.raises(ValueError, match=message):
         verify(Claim(UNIT, jsgd.sgd(0.1), lambda t: 1.0, **options))
+
+
+def test_an_average_that_the_metric_ignores_is_named():
+    claim = Claim(UNIT, jsgd.sgd(0.1), lambda t: 1.0, average=lambda t: 1.0)
+    assert "does not use average=" in str(verify(claim, seeds=0))
 
 
 def test_a_bound_may_need_an_array():

@@ -88,7 +88,7 @@ class Evolution:
                 maxiter=generations,
                 tol=0,
                 polish=False,
-                rng=self._rng,
+                seed=self._rng,
             ).population
         except _Stop:  # the population in progress is lost, but every point tried is remembered
             ranked = sorted(self._energies, key=self._energies.__getitem__)[:POPULATION]

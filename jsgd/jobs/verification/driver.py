@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 
-from jsgd import checks, metrics
+from jsgd import checks
 from jsgd.claims import Claim
 from jsgd.engine.ensemble import Progress
 from jsgd.engine.keys import KeyLike
@@ -84,7 +84,6 @@ def verify(
         versions=versions(),
     )
     if claim.applicable:
-        _check_average_is_used(claim)
         subject = Subject(claim, key, slack)
         if steps > _LONG_RUN:  # bad input is refused before any long work
             claim.bound_at(kept[kept <= _LONG_RUN], quickly=True)
@@ -111,13 +110,6 @@ def _horizon(claim: Claim, steps: int | None) -> int:
         allowed = f"at least {claim.at[0]}, the first step at which the claim is asserted"
         raise checks.refuse("steps", allowed, steps)
     return steps
-
-
-def _check_average_is_used(claim: Claim) -> None:
-    using = [name for name, m in metrics.NAMED.items() if m.at in ("average", "weighted")]
-    if claim.average is not None and claim.metric not in using:
-        allowed = f"one that uses average=: {', '.join(using)}. Or leave out average="
-        raise checks.refuse("metric", allowed, claim.metric_name)
 
 
 def _steps_to_test(claim: Claim, horizon: int, kept: Steps) -> Steps:

@@ -149,5 +149,8 @@ def _notes_on_setting(claim: Claim, report: Report, evidence: Evidence) -> Itera
         )
     if claim.at is not None and claim.at[-1] > horizon:
         yield f"The claim is also asserted after step {horizon}, which was not tested."
+    named = metrics.named(claim.metric)
+    if claim.average is not None and not (named and named.at in ("average", "weighted")):
+        yield f"The metric {claim.metric_name!r} does not use average=; 'gap_of_average' does."
     if metrics.is_estimated(claim.problem, claim.metric):
         yield "The metric is estimated from fresh samples."
