@@ -90,6 +90,11 @@ def test_the_recursion_sees_a_violation_at_any_depth(library):
     assert verify(claim).outcome == "violated (exact)"
 
 
+def test_powers_of_two_are_not_taken_for_float32():
+    report = verify(Claim(UNIT, jsgd.sgd(0.5), lambda t: 0.5**t + 0.125), seeds=0)
+    assert (report.verdict, "float32" in str(report)) == ("violated", False)
+
+
 def test_a_closed_form_that_cancels_holds():
     eta = 1e-6
     floor = eta / (2 - eta)

@@ -113,7 +113,7 @@ def _notes_on_curve(report: Report, tested: _Tested, decision: Decision) -> Iter
     if decision.verdict != Verdict.VIOLATED and (factor := tightness.rise(*tested[:3])):
         yield (
             f"measured/bound is still rising at the horizon, by {factor:.3g} times over the second "
-            "half. A longer run may break the bound."
+            "half. A longer run would test the bound harder."
         )
     if tested.outside.any():
         yield (

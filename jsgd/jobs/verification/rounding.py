@@ -72,7 +72,7 @@ def _with_bound(
     rounding: Rounding, claim: Claim, steps: Steps, bound: Floats, start: float
 ) -> Rounding:
     """Adds the bound's own error. A rate that is rounded once is then raised to the power t."""
-    epsilon = max(precision_within(claim.bound), precision_of([bound[bound < np.inf][:16]]))
+    epsilon = max(precision_within(claim.bound), precision_of([bound[bound < np.inf][:64]]))
     unit = _ROUNDINGS * epsilon
     # A bound for one step is often the start's value less terms of the same size.
     error = Error(offset=np.where(steps <= 1, _ROUNDINGS * unit * start, 0.0))
