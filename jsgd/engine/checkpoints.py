@@ -54,8 +54,9 @@ class Saver:
             part for part, digest in fresh.identity.items() if found.identity[part] != digest
         ]:
             raise ValueError(
-                f"the checkpoint '{self._path}' is from a run with other {differing[0]}. "
-                "Repeat that call exactly, or use another path."
+                f"the checkpoint '{self._path}' is from a run with other "
+                f"{', and other '.join(differing)}. Repeat that call exactly, with the same "
+                "version of jsgd, or use another path."
             )
         if self._calls_back:
             raise ValueError(
