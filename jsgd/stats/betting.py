@@ -38,7 +38,7 @@ class Wealth(NamedTuple):
 
     def wins(self, alpha: float) -> Mask:
         """Whether the bet is won at each step. Each is won falsely with probability ≤ alpha."""
-        return np.logaddexp.reduce(self.logs, axis=-1) >= np.log(len(STAKES) / alpha)
+        return np.asarray(np.logaddexp.reduce(self.logs, axis=-1) >= np.log(len(STAKES) / alpha))
 
 
 def _curvature(x: Floats) -> Floats:

@@ -30,7 +30,7 @@ def _objection(evidence: Evidence) -> str:
     if evidence.first_diverged is not None:
         step, truth = evidence.first_diverged.step, evidence.truth
         if truth is not None:  # the seeds were measured only at the recorded steps
-            step = truth.limits.steps.min(where=~np.isfinite(truth.mean), initial=step)
+            step = int(truth.limits.steps.min(where=~np.isfinite(truth.mean), initial=step))
         return f"{evidence.diverged} seeds diverged. {rule.not_finite(step)}"
     if evidence.contradicted is not None:
         return (

@@ -124,7 +124,7 @@ class _Sampling:
     def at_every_step(self) -> Evidence:
         plan = self._plan
         waiting = self._limits.asserted & ~plan.recorded
-        if screens.is_affordable(self._sampler, waiting.sum()):
+        if screens.is_affordable(self._sampler, int(waiting.sum())):
             sample = self._in_full(waiting | plan.recorded, plan.progress)
             evidence = Evidence(self._epsilon, sample=sample)
         else:
@@ -141,7 +141,7 @@ class _Sampling:
         certified, nearness = np.zeros_like(waiting), np.zeros(len(waiting))
         near = waiting.copy()
         for build in screens.SCREENS:
-            if screens.is_affordable(self._sampler, near.sum()):
+            if screens.is_affordable(self._sampler, int(near.sum())):
                 break
             if (screen := build(self._sampler, self._plan.steps[near])) is not None:
                 rows = np.flatnonzero(near)
@@ -162,11 +162,11 @@ class _Sampling:
         if self._statement.decide(sample, self._plan.alpha).evidence != "certified":
             return False
         is_only_way = self._verdict(sample, may_certify=False) != Verdict.HOLDS
-        return is_only_way or screens.is_affordable(self._sampler, uncertified.sum())
+        return is_only_way or screens.is_affordable(self._sampler, int(uncertified.sum()))
 
     def _nearest_first(self, sample: Sample, near: Mask, nearness: Floats) -> Sample:
         """The rest are tested only while the claim may still hold."""
-        if not screens.is_affordable(self._sampler, near.sum()):
+        if not screens.is_affordable(self._sampler, int(near.sum())):
             nearest = np.zeros_like(near)
             nearest[np.argsort(np.where(near, -nearness, np.inf), kind="stable")[:_NEAREST]] = True
             sample, near = sample.joined(self._in_full(near & nearest)), near & ~nearest
