@@ -18,12 +18,15 @@ _signatures: weakref.WeakKeyDictionary[core.Jaxpr | core.ClosedJaxpr, Hashable]
 _signatures = weakref.WeakKeyDictionary()
 
 
+def is_typed_key(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
 def digest(values: object, text: str = "") -> str:
     """Of some text and a tree of arrays, keys and numbers."""
     total = hashlib.sha256(text.encode())
     for leaf in jax.tree.leaves(values):
-        is_key = isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        numbers = jax.random.key_data(leaf) if is_key else leaf
+        numbers = jax.random.key_data(leaf) if is_typed_key(leaf) else leaf
         total.update(np.ascontiguousarray(numbers).view(np.uint8).data)
     return total.hexdigest()
 
@@ -77,6 +80,10 @@ def is_draw(eqn: core.JaxprEqn) -> bool:
 def is_callback(eqn: core.JaxprEqn) -> bool:
     """Whether it takes a value from Python when it runs. A debugging print takes none."""
     return "callback" in eqn.primitive.name and bool(eqn.outvars)
+
+
+def calls_back(jaxpr: core.Jaxpr) -> bool:
+    return any(map(is_callback, equations(jaxpr)))
 
 
 class Operation(NamedTuple):

@@ -38,12 +38,14 @@ def _epsilon_of_iterates(dynamics: Dynamics) -> float:
 def precision(dynamics: Dynamics, kernel: Kernel) -> Precision:
     step, measure = kernel.step.program, kernel.measure.program
     if "iterates" not in step.memo:
-        step.memo["iterates"] = step.epsilon > EPSILON and _epsilon_of_iterates(dynamics)
+        step.memo["iterates"] = (
+            _epsilon_of_iterates(dynamics) if step.epsilon > EPSILON else EPSILON
+        )
     constants = precision_of([*kernel.step.constants, *kernel.measure.constants])
     count = len(jax.tree.leaves(dynamics.problem.x0))
     params = [0 < k <= count for k in range(len(kernel.measure.inputs))]
     return Precision(
-        max(step.memo["iterates"], EPSILON),
+        step.memo["iterates"],
         measure.epsilon_after(params) if measure.epsilon > EPSILON else EPSILON,
         max(step.epsilon, measure.epsilon, constants),
     )

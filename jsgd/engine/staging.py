@@ -48,7 +48,7 @@ class Program:
 
     @functools.cached_property
     def calls_back(self) -> bool:
-        return any(map(jaxprs.is_callback, jaxprs.equations(self.jaxpr)))
+        return jaxprs.calls_back(self.jaxpr)
 
 
 def _narrowest(atoms: Sequence[core.Var]) -> float:

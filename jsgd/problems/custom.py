@@ -132,8 +132,7 @@ class Stochastic(CustomObjective):
 def _version(function: Function, *arguments: Any) -> Hashable:
     with jax.enable_x64(True):
         closed = jax.make_jaxpr(lambda *fresh: function(*fresh))(*to_device(arguments))
-    unreadable = any(map(jaxprs.is_callback, jaxprs.equations(closed.jaxpr)))
-    return object() if unreadable else jaxprs.describe(closed)
+    return object() if jaxprs.calls_back(closed.jaxpr) else jaxprs.describe(closed)
 
 
 def _function(name: str, function: Any, optional: bool = False) -> Any:
