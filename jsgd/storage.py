@@ -10,6 +10,7 @@ import dataclasses
 import enum
 import io
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,21 +19,27 @@ import numpy as np
 from jsgd.exports import PathLike, write_atomically
 
 VERSION = 1
-_TYPES: dict[str, Any] = {}
+_TYPES: dict[str, type] = {}
+_TAGS: dict[type, str] = {}
 T = TypeVar("T", bound=type)
 
 
-def stored(cls: T) -> T:
-    """Lets a dataclass, named tuple or enum be part of a saved result, under its class name."""
-    _TYPES[cls.__name__] = cls
-    return cls
+def stored(tag: str) -> Callable[[T], T]:
+    """Lets a dataclass, named tuple or enum be saved. Files name it by `tag`, so that is fixed."""
+
+    def register(cls: T) -> T:
+        _TYPES[tag] = cls
+        _TAGS[cls] = tag
+        return cls
+
+    return register
 
 
 class Result:
     """A dataclass that can be saved."""
 
-    def __init_subclass__(cls) -> None:
-        stored(cls)
+    def __init_subclass__(cls, tag: str) -> None:
+        stored(tag)(cls)
 
     def save(self, path: PathLike) -> None:
         """Writes the whole result, for `jsgd.load`. The file is replaced whole or not at all."""
@@ -47,7 +54,7 @@ def _is_saved(field: dataclasses.Field[Any], owner: object) -> bool:
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
-    if type(value) in _TYPES.values():
+    if type(value) in _TAGS:
         if isinstance(value, enum.Enum):
             fields = {"value": value.value}
         elif dataclasses.is_dataclass(value):
@@ -55,7 +62,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             fields = {name: getattr(value, name) for name in names}
         else:
             fields = value._asdict()
-        return {"type": type(value).__name__, "fields": _encode(fields, arrays)["dict"]}
+        return {"type": _TAGS[type(value)], "fields": _encode(fields, arrays)["dict"]}
     if isinstance(value, np.ndarray):
         arrays[name := f"array{len(arrays)}"] = value
         return {"array": name}

@@ -14,6 +14,13 @@ from jsgd import storage
 
 UNIT = jsgd.problems.quadratic([1.0], noise=1.0)
 SMALL = {"steps": 5, "seeds": 8}
+
+
+def too_fast(problem, step_size):
+    gap = problem.constants.initial_gap
+    return jsgd.Claim(problem, jsgd.sgd(step_size), lambda t: gap * 0.5**t)
+
+
 RESULTS = {
     "run": lambda: jsgd.simulate(UNIT, jsgd.sgd(1e100), per_seed=True, **SMALL),
     "report": lambda: jsgd.verify(jsgd.theorems.fixed_step(UNIT, 0.5), **SMALL),
@@ -26,6 +33,9 @@ RESULTS = {
         UNIT, {"type": jsgd.sgd(0.1), "array": jsgd.sgd(0.2)}, **SMALL
     ),
     "oracle": lambda: jsgd.check_oracle(UNIT, draws=1024),
+    "falsification": lambda: dataclasses.replace(  # the claim is the one field that is not saved
+        jsgd.falsify(too_fast, {"step_size": (0.1, 1)}, families="quadratic", steps=20), claim=None
+    ),
 }
 
 

@@ -19,7 +19,7 @@ _RUN_TO_SAVE_RATIO = 20
 _CALLBACK = "the run has a Python callback, and jsgd cannot tell whether that has changed"
 
 
-@storage.stored
+@storage.stored("Checkpoint")
 @dataclasses.dataclass
 class Checkpoint:
     """Groups of seeds are merged in order. Those that are not merged yet are kept as `legs`."""

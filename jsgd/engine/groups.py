@@ -27,7 +27,7 @@ _MAX_PARTS = 1024
 _BEYOND = np.iinfo(np.int32).max
 
 
-@stored
+@stored("Divergence")
 class Divergence(NamedTuple):
     """The first step with a non-finite iterate or recorded metric, and the first seed to get it."""
 
@@ -35,7 +35,7 @@ class Divergence(NamedTuple):
     seed: int
 
 
-@stored
+@stored("Tally")
 class Tally(NamedTuple):
     statistics: tuple[Any, ...]
     diverged: int
@@ -47,7 +47,7 @@ class Tally(NamedTuple):
         return Tally(merged, self.diverged + other.diverged, first)
 
 
-@stored
+@stored("Leg")
 class Leg(NamedTuple):
     """A group of seeds on its way."""
 

@@ -21,7 +21,7 @@ from jsgd.storage import Result
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Run(Result):
+class Run(Result, tag="Run"):
     """`run[name]` has a metric's `mean`, `stderr`, `min` and `max` at each of `run.steps`.
 
     Attributes:

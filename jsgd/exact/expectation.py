@@ -32,7 +32,7 @@ _OVERFLOWING = 1e150
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Expectation(Result):
+class Expectation(Result, tag="Expectation"):
     """`expectation[name]` is a metric's exact mean at each of `expectation.steps`."""
 
     steps: Steps

@@ -26,7 +26,7 @@ _ROUNDING = 1e-6  # relative; built-in noise is drawn in single precision
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class OracleCheck(Result):
+class OracleCheck(Result, tag="OracleCheck"):
     """What `check_oracle` found. It is true if there are no `faults`.
 
     Attributes:

@@ -29,7 +29,7 @@ class Difference(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Result, Tabular):
+class Comparison(Result, Tabular, tag="Comparison"):
     """What `compare` returns. `comparison[name]` has a method's `mean` and `stderr` along `at`.
 
     Attributes:

@@ -13,7 +13,7 @@ from jsgd.storage import Result
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Falsification(Result):
+class Falsification(Result, tag="Falsification"):
     """What `falsify` returns. Finding nothing is no proof, so it never says "holds".
 
     Attributes:

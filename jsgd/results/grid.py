@@ -34,7 +34,7 @@ class FloorFit(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Sweep(Result, Tabular):
+class Sweep(Result, Tabular, tag="Sweep"):
     """What `sweep` returns.
 
     Attributes:

@@ -38,7 +38,7 @@ def _runs_in_words(runs: list[list[int]]) -> str:
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Report(Result):
+class Report(Result, tag="Report"):
     """What `verify` returns.
 
     Attributes:

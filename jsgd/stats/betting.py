@@ -21,7 +21,7 @@ _LARGEST_PAYOFF = 1e30
 _ROWS_AT_ONCE = 4096
 
 
-@stored
+@stored("Wealth")
 class Wealth(NamedTuple):
     """The logarithm of what each stake has won, with one row for each step."""
 

@@ -19,7 +19,7 @@ OVERFLOW = 1e250
 _FALL_TO_ROUNDING = 1e-6  # of a curve's largest value, before any of it can be called rounding
 
 
-@stored
+@stored("Verdict")
 class Verdict(enum.StrEnum):
     HOLDS = "holds"
     VIOLATED = "violated"

@@ -9,7 +9,7 @@ from jsgd.checks import Floats
 from jsgd.storage import stored
 
 
-@stored
+@stored("Summary")
 class Summary(NamedTuple):
     """One entry for each recorded step. No seed is left out: one NaN makes the mean NaN."""
 

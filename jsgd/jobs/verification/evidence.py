@@ -18,7 +18,8 @@ from jsgd.jobs.verification.statements import Statement
 from jsgd.jobs.verification.subject import ExactCurve, Subject
 from jsgd.jobs.verification.tails import first_infinite_mean
 from jsgd.jobs.verification.tightness import tightest
-from jsgd.stats.rule import Mask, Sample, Thresholds, Verdict
+from jsgd.stats.betting import Mask
+from jsgd.stats.rule import Sample, Thresholds, Verdict
 
 _BEYOND_CHANCE = 1e-9
 _NEAREST = 32

@@ -16,7 +16,8 @@ from jsgd.jobs.verification.statements import Statement
 from jsgd.precision import EPSILON
 from jsgd.results.report import Report, runs_of
 from jsgd.stats import rule
-from jsgd.stats.rule import Decision, Mask, Thresholds, Verdict
+from jsgd.stats.betting import Mask
+from jsgd.stats.rule import Decision, Thresholds, Verdict
 
 
 class _Tested(NamedTuple):

@@ -12,8 +12,8 @@ from jsgd.engine.groups import Tally
 from jsgd.exports import PathLike
 from jsgd.jobs.verification.subject import Subject
 from jsgd.problems.analysis import ROUNDING
-from jsgd.stats.betting import Bet
-from jsgd.stats.rule import Mask, Sample, Thresholds
+from jsgd.stats.betting import Bet, Mask
+from jsgd.stats.rule import Sample, Thresholds
 from jsgd.stats.summary import Summary
 
 _MAX_BETS = 4096  # steps whose bets are played out in one pass

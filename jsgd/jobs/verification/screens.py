@@ -10,7 +10,8 @@ from jsgd.engine.recording import Steps
 from jsgd.jobs.verification.majorants import majorant
 from jsgd.jobs.verification.sampling import Sampler, certificates
 from jsgd.jobs.verification.statements import Statement
-from jsgd.stats.rule import Mask, Thresholds
+from jsgd.stats.betting import Mask
+from jsgd.stats.rule import Thresholds
 from jsgd.stats.summary import Summary
 
 # In the units of `Ensemble.work`: about three seconds on two cores.

@@ -19,7 +19,8 @@ from jsgd.exact.noise import NotExactError
 from jsgd.jobs.verification import rounding
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
-from jsgd.stats.rule import Mask, Thresholds
+from jsgd.stats.betting import Mask
+from jsgd.stats.rule import Thresholds
 
 # Multiplications that take a few seconds. More are spent only if sampling would cost as much.
 _AFFORDABLE = 3e10

@@ -3,7 +3,8 @@
 import numpy as np
 
 from jsgd.checks import Floats
-from jsgd.stats.rule import Mask, Thresholds
+from jsgd.stats.betting import Mask
+from jsgd.stats.rule import Thresholds
 
 _RISE = 1.02  # over the second half of a run
 _STANDARD_ERRORS = 3
