@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from workloads import Workload
 
-from jsgd.engine.compilation import tuned_jit
+from jsgd._core.xla import tuned_jit
 
 _WORDS = 8192
 _ROWS, _SEEDS = 512, 64  # of one matrix product

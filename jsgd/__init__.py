@@ -3,28 +3,28 @@
 import importlib.metadata
 
 from jsgd import datasets, problems, schedules, theorems
+from jsgd._core.storage import load
+from jsgd._drivers.comparisons import Contender, compare, gradient_evaluations
+from jsgd._drivers.falsification.driver import falsify
+from jsgd._drivers.falsification.families import FAMILIES, Family
+from jsgd._drivers.oracle import OracleCheck, check_oracle
+from jsgd._drivers.replays import replay
+from jsgd._drivers.simulation import Run, simulate
+from jsgd._drivers.survey import Survey, applicable_theorems
+from jsgd._drivers.sweeps import sweep
+from jsgd._drivers.verification.driver import verify
+from jsgd._engine.keys import seed_key
+from jsgd._engine.paths import trajectory
+from jsgd._linear.noise import NotExactError
+from jsgd._linear.recursion import Expectation, expect
+from jsgd._results.comparison import Comparison
+from jsgd._results.falsification import Falsification
+from jsgd._results.grid import Sweep
+from jsgd._results.report import Report
+from jsgd._stats.fits import Rate, fit_rate
+from jsgd._stats.rule import Verdict
 from jsgd.claims import Claim
-from jsgd.engine.keys import seed_key
-from jsgd.engine.many import Run, simulate
-from jsgd.engine.replays import replay
-from jsgd.engine.single import trajectory
-from jsgd.exact.expectation import Expectation, expect
-from jsgd.exact.noise import NotExactError
-from jsgd.jobs.comparisons import Contender, compare, gradient_evaluations
-from jsgd.jobs.falsification import falsify
-from jsgd.jobs.oracle import OracleCheck, check_oracle
-from jsgd.jobs.search.families import FAMILIES, Family
-from jsgd.jobs.survey import Survey, applicable_theorems
-from jsgd.jobs.sweeps import sweep
-from jsgd.jobs.verification.driver import verify
 from jsgd.problems import Problem
-from jsgd.results.comparison import Comparison
-from jsgd.results.falsification import Falsification
-from jsgd.results.grid import Sweep
-from jsgd.results.report import Report
-from jsgd.stats.fits import Rate, fit_rate
-from jsgd.stats.rule import Verdict
-from jsgd.storage import load
 from jsgd.transforms.averaging import average_iterates, averaged_iterate, suffix_average
 from jsgd.transforms.cost import Cost
 from jsgd.transforms.descent import sgd

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from jsgd import checks, metrics
-from jsgd.checks import Floats
-from jsgd.curves import Curve, Proved, evaluate_curve
-from jsgd.engine.dynamics import Average, Iterate, as_problem
-from jsgd.engine.methods import Method, as_method
-from jsgd.engine.recording import Steps, listed_steps
+from jsgd import metrics
+from jsgd._core import checks
+from jsgd._core.checks import Floats
+from jsgd._core.curves import Curve, Proved, evaluate_curve
+from jsgd._core.steps import Steps, listed_steps
+from jsgd._engine.dynamics import Average, Iterate, as_problem
+from jsgd._engine.methods import Method, as_method
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
 

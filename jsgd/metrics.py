@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jsgd import checks
-from jsgd.checks import Floats
+from jsgd._core import checks
+from jsgd._core.checks import Floats
 from jsgd.problems import Problem
 from jsgd.problems.analysis import distance
 from jsgd.problems.objective import Objective, Optimum
-from jsgd.problems.randomness import sample_at
+from jsgd.problems.sampling.randomness import sample_at
 
 Metric = str | Callable[[Any, Any], Any]
 Metrics = Metric | Sequence[str] | Mapping[str, Metric] | None

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsgd import checks
+from jsgd._core import checks
 
 Schedule = Callable[[Any], Any]
 

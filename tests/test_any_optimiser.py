@@ -9,8 +9,8 @@ from helpers import table
 from optax import contrib
 
 import jsgd
-from jsgd.engine.keys import personalise
-from jsgd.problems.randomness import sample_at
+from jsgd._engine.keys import personalise
+from jsgd.problems.sampling.randomness import sample_at
 
 BY_RATE = """adabelief adadelta adafactor adagrad adam adamax adamaxw adamw adan amsgrad fromage
     lamb lars lion nadam nadamw novograd optimistic_adam_v2 optimistic_gradient_descent radam

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import jsgd
 from jsgd import problems
-from jsgd.problems.sampling import Rows
+from jsgd.problems.sampling.samplers import Rows
 
 LOSSES = ["least_squares", "logistic", "hinge", "absolute", "huber"]
 # Written out again, so that the library's own losses are not their own judge.

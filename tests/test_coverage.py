@@ -13,11 +13,11 @@ from hypothesis import strategies as st
 
 import jsgd
 from jsgd import Claim, problems, theorems, verify
-from jsgd.exact.expectation import Recursion
-from jsgd.jobs.verification import screens
-from jsgd.jobs.verification.majorants import majorant
-from jsgd.stats.betting import Bet
-from jsgd.stats.summary import Summary
+from jsgd._drivers.verification import screens
+from jsgd._drivers.verification.majorants import majorant
+from jsgd._linear.recursion import Recursion
+from jsgd._stats.betting import Bet
+from jsgd._stats.summary import Summary
 
 UNIT = problems.quadratic([1.0], noise=1.0)
 BALL = UNIT.on_ball(3.0)

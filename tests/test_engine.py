@@ -16,9 +16,11 @@ from hypothesis import strategies as st
 
 import jsgd
 from jsgd import problems
-from jsgd.engine import compilation, ensemble, planning
-from jsgd.engine.recording import log_spaced
-from jsgd.problems.sampling import Rows
+from jsgd._core import xla as compilation
+from jsgd._core.steps import log_spaced
+from jsgd._engine import ensemble
+from jsgd._engine.run import planning
+from jsgd.problems.sampling.samplers import Rows
 
 UNIT = problems.quadratic([1.0], noise=1.0)
 
@@ -225,7 +227,7 @@ def test_iterate_names_the_point_that_is_measured():
 
 def test_host_memory_does_not_grow_with_seeds_or_steps(monkeypatch):
     # With more workers, the peak depends on how their temporary arrays happen to overlap.
-    monkeypatch.setattr("jsgd.engine.dispatch.worker_count", lambda: 1)
+    monkeypatch.setattr("jsgd._engine.run.dispatch.worker_count", lambda: 1)
 
     def peak(seeds, steps):
         tracemalloc.start()

@@ -13,7 +13,7 @@ from sklearn import linear_model
 
 import jsgd
 from jsgd import problems, schedules
-from jsgd.engine.ensemble import Ensemble
+from jsgd._engine.ensemble import Ensemble
 
 A, Y, LABELS = table()
 COMMON = {"alpha": 0.1, "fit_intercept": False, "shuffle": False, "max_iter": 3, "tol": None}

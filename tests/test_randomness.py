@@ -6,7 +6,8 @@ import pytest
 import scipy.stats
 from helpers import linear_problem
 
-from jsgd.problems import randomness, student_t
+from jsgd.problems import student_t
+from jsgd.problems.sampling import randomness
 
 KEY = randomness.block_key(jax.random.key(0), 0)
 

@@ -13,9 +13,9 @@ import pytest
 from helpers import linear_problem
 
 import jsgd
-from jsgd import memory
-from jsgd.engine import checkpoints, planning
-from jsgd.engine.ensemble import Ensemble
+from jsgd._core import memory
+from jsgd._engine.ensemble import Ensemble
+from jsgd._engine.run import checkpoints, planning
 
 UNIT = jsgd.problems.quadratic([1.0, 2.0], noise=1.0)
 JOB = """
@@ -54,7 +54,7 @@ def assert_same(output, expected):
 
 def test_every_local_device_works_and_the_result_is_the_same(on_one_device):
     spy = """
-from jsgd.engine import groups
+from jsgd._engine.run import groups
 used, advance = set(), groups.advance
 def spy(layout, kernel, group, window):
     results = advance(layout, kernel, group, window)
@@ -90,7 +90,7 @@ def two_processes(script, first=""):
 
 def test_two_processes_share_the_seeds_and_must_agree(on_one_device):
     script = """
-from jsgd.engine import groups
+from jsgd._engine.run import groups
 seen, run = [], groups.GroupRunner.run
 groups.GroupRunner.run = lambda self, seeds, *rest: seen.extend(seeds) or run(self, seeds, *rest)
 result = job()
@@ -148,7 +148,8 @@ def test_a_killed_run_resumes_to_the_same_bits(seeds, steps, tmp_path):
     call = f"jsgd.simulate(problem, method, steps={steps}, seeds={seeds}, per_seed=True, **options)"
     slowly = f"""
 import time
-from jsgd.engine import checkpoints, groups
+from jsgd._engine.run import checkpoints
+from jsgd._engine.run import groups
 checkpoints.SAVE_SECONDS, groups._CALL_SECONDS = 0.05, 0.005
 def progress(share):
     if share > 0.4:
@@ -248,7 +249,7 @@ def test_the_memory_guard_knows_a_cgroups_limit(line, folder, names, tmp_path, m
 
 
 def test_the_thread_count_follows_the_cpu_limit():
-    script = "from jsgd.engine.planning import worker_count; print(worker_count())"
+    script = "from jsgd._engine.run.planning import worker_count; print(worker_count())"
     limited = ON_CPU | {"LOKY_MAX_CPU_COUNT": "1"}  # joblib takes the least of this and the quota
     assert subprocess.check_output([sys.executable, "-c", script], env=limited).strip() == b"1"
 

@@ -4,9 +4,9 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jsgd.stats import bands
-from jsgd.stats.betting import Bet
-from jsgd.stats.summary import Summary
+from jsgd._stats import bands
+from jsgd._stats.betting import Bet
+from jsgd._stats.summary import Summary
 
 
 @given(st.integers(0, 10**6), st.integers(1, 99), st.sampled_from([1e-200, 1.0, 1e200]))

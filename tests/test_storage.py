@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import jsgd
-from jsgd import storage
+from jsgd._core import storage
 
 UNIT = jsgd.problems.quadratic([1.0], noise=1.0)
 SMALL = {"steps": 5, "seeds": 8}

@@ -10,7 +10,7 @@ from helpers import SIGMAS, Compilations, linear_problem
 
 import jsgd
 from jsgd import problems, schedules
-from jsgd.jobs import comparisons
+from jsgd._drivers import comparisons
 
 UNIT = problems.quadratic([1.0], noise=1.0)
 

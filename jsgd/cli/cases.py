@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsgd import checks, datasets, problems
+from jsgd import datasets, problems
+from jsgd._core import checks
 from jsgd.claims import Claim
 from jsgd.cli.data_options import DataOptions
 from jsgd.problems import Problem

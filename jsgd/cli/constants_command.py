@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from jsgd import exports
+from jsgd._core import exports
+from jsgd.assumptions import rounded
 from jsgd.cli import endings, terminal
 from jsgd.cli.data_options import DataOptions, with_data_options
 from jsgd.problems import Problem
 from jsgd.theorems.catalogue import CATALOGUE, StepLimit
-from jsgd.theorems.conditions import rounded
 
 MEANINGS = {
     "mu": "μ, strong convexity",

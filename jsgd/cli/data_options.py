@@ -11,8 +11,9 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
-from jsgd import checks, problems
-from jsgd.checks import Floats
+from jsgd import problems
+from jsgd._core import checks
+from jsgd._core.checks import Floats
 from jsgd.cli import terminal
 from jsgd.datasets.files import Reading, Table
 from jsgd.datasets.loading import read

@@ -12,8 +12,8 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from jsgd.results.report import Report
-from jsgd.stats.rule import Verdict
+from jsgd._results.report import Report
+from jsgd._stats.rule import Verdict
 
 HOLDS, VIOLATED, FAILED, UNDECIDED = range(4)
 _EXPLAINED = (ValueError, OSError, MemoryError)  # our own messages, and the system's

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 
 import typer
 
-from jsgd import exports
+from jsgd._core import exports
+from jsgd._drivers.falsification.driver import falsify
+from jsgd._drivers.falsification.families import FAMILIES
 from jsgd.cli import cases, endings, terminal
-from jsgd.jobs.falsification import falsify
-from jsgd.jobs.search.families import FAMILIES
 from jsgd.theorems.catalogue import CATALOGUE
 
 

@@ -11,8 +11,8 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
-from jsgd.results.report import Report
-from jsgd.stats.rule import Verdict
+from jsgd._results.report import Report
+from jsgd._stats.rule import Verdict
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")]
 KeyOption = Annotated[int, typer.Option(help="Chooses the random numbers.")]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from jsgd import exports
+from jsgd._core import exports
 from jsgd.cli import cases, endings, terminal
 from jsgd.theorems.catalogue import CATALOGUE
 

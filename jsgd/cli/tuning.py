@@ -5,12 +5,12 @@ import itertools
 from typing import NamedTuple
 
 from jsgd import metrics
+from jsgd._results.display import assignments
+from jsgd._stats.rule import MIN_EMPIRICAL_SEEDS
 from jsgd.claims import Claim
 from jsgd.cli import cases
 from jsgd.cli.data_options import DataOptions
 from jsgd.problems import Problem
-from jsgd.results.display import assignments
-from jsgd.stats.rule import MIN_EMPIRICAL_SEEDS
 from jsgd.theorems.catalogue import last_bound
 
 USUAL_SEEDS = 4096

@@ -5,11 +5,11 @@ from typing import Annotated, Any
 
 import typer
 
-from jsgd import checks, exports
+from jsgd._core import checks, exports
+from jsgd._drivers.verification.driver import verify
+from jsgd._results.report import Report
 from jsgd.cli import cases, endings, terminal, tuning
 from jsgd.cli.data_options import DataOptions, with_data_options
-from jsgd.jobs.verification.driver import verify
-from jsgd.results.report import Report
 from jsgd.theorems.catalogue import CATALOGUE, LECTURES
 
 _FIGURE_FORMATS = (".png", ".pdf", ".svg")

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jsgd.datasets.files import DataFile, LeftOut, Reading, Table
 from jsgd.datasets.layout import Layout, meaning
-from jsgd.problems.linear import check_size
+from jsgd.problems.linear.models import check_size
 
 _INDEX_NAME = re.compile(r"(Unnamed: [\d.]+|\.\.\.\d+|level_\d|row\.?names)?")
 # Labels with digits, such as A11, class 1, 2nd or 10-19. Other digits are an amount or a date.

@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from jsgd.checks import Floats
-from jsgd.problems.linear import check_size
+from jsgd._core.checks import Floats
+from jsgd.problems.linear.models import check_size
 
 MAX_BYTES = 2**31  # after decompression
 HEAD_CHARACTERS = 2**20

@@ -6,9 +6,9 @@ import re
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from jsgd.checks import Floats
+from jsgd._core.checks import Floats
 from jsgd.datasets.files import DataFile, Table
-from jsgd.problems.linear import check_size
+from jsgd.problems.linear.models import check_size
 
 _LINE = re.compile(r"\s*([^\s,;:]+|\d+(,\d+)+)(\s+qid:\d+)?\s+\d+:[^\s:]*(\s+\d+:\S*)*\s*(#.*)?")
 

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from jsgd import checks
-from jsgd.checks import Floats
+from jsgd._core import checks
+from jsgd._core.checks import Floats
+from jsgd._core.exports import PathLike
+from jsgd._core.precision import EPSILON
 from jsgd.datasets.files import DataFile, Reading, Table
 from jsgd.datasets.libsvm import is_libsvm, read_libsvm
-from jsgd.exports import PathLike
-from jsgd.precision import EPSILON
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "iris", "wine")
 _UNREADABLE = (

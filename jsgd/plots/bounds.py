@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from jsgd import metrics
+from jsgd._core.steps import log_spaced
 from jsgd.claims import Claim
-from jsgd.engine.recording import log_spaced
 from jsgd.plots.style import as_text, drawable, finish, panels, series, step_axis
 
 _QUANTITIES = {"gap": "gap", "sq_distance": "squared distance", "sq_grad_norm": "squared gradient"}

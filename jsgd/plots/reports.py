@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from jsgd._results.report import Report
 from jsgd.plots.style import (
     BOUND,
     as_text,
@@ -18,7 +19,6 @@ from jsgd.plots.style import (
     series,
     step_axis,
 )
-from jsgd.results.report import Report
 
 
 def plot_report(report: Report, ax: Axes | None = None) -> Axes:

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from jsgd import checks
+from jsgd._core import checks
+from jsgd._results.comparison import Comparison
+from jsgd._results.display import assignments
+from jsgd._results.grid import Sweep
 from jsgd.plots.style import as_text, drawable, finish, metric_label, panels, series, step_axis
-from jsgd.results.comparison import Comparison
-from jsgd.results.display import assignments
-from jsgd.results.grid import Sweep
 
 _FLOORS = {"theorem_floor": ("--", "theorem"), "linearised_floor": ("-", "linearised at x*")}
 

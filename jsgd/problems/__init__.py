@@ -2,12 +2,12 @@
 
 from jsgd.problems.analysis import NoMinimiserError
 from jsgd.problems.constants import Constants
-from jsgd.problems.custom import finite_sum, stochastic
-from jsgd.problems.linear import absolute, hinge, huber, least_squares, logistic, sigmoid
-from jsgd.problems.one_dimensional import two_sided
+from jsgd.problems.custom.functions import finite_sum, stochastic
+from jsgd.problems.linear.models import absolute, hinge, huber, least_squares, logistic, sigmoid
 from jsgd.problems.problem import Problem
-from jsgd.problems.quadratics import quadratic, streaming_regression
-from jsgd.problems.randomness import student_t
+from jsgd.problems.quadratics.models import quadratic, streaming_regression
+from jsgd.problems.quadratics.one_dimensional import two_sided
+from jsgd.problems.sampling.randomness import student_t
 
 __all__ = [
     "Constants",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jsgd.checks import Floats
+from jsgd._core.checks import Floats
 from jsgd.problems.objective import Optimum
 
 # Lets a value computed as 1/(Lc) or as a ball's radius count as being on the limit.

@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from jsgd import checks
-from jsgd.jaxprs import digest
+from jsgd._core import checks
+from jsgd._engine.compile.jaxprs import digest
 from jsgd.problems.analysis import Analysis, Ball, distance
 from jsgd.problems.constants import Constants
 from jsgd.problems.objective import Objective, to_device
-from jsgd.problems.orders import Epochs, Importance, Order
-from jsgd.problems.sampling import FreshSubset, FullBatch, Rows, Sampler
+from jsgd.problems.sampling.orders import Epochs, Importance, Order
+from jsgd.problems.sampling.samplers import FreshSubset, FullBatch, Rows, Sampler
 
 MAX_BATCH = 2**24
 

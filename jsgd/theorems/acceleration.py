@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from jsgd import checks
-from jsgd.checks import Floats
+from jsgd import assumptions as need
+from jsgd._core import checks
+from jsgd._core.checks import Floats
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems import conditions as need
-from jsgd.theorems.outline import Hypotheses, known, theorem
+from jsgd.theorems.decorator import Hypotheses, known, theorem
 from jsgd.theorems.stages import MAX_STAGES, ends_in_time
 from jsgd.theorems.strongly_convex import smooth_setting
 from jsgd.transforms import momentum

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from jsgd import checks, schedules
-from jsgd.checks import Floats
+from jsgd import assumptions as need
+from jsgd import schedules
+from jsgd._core import checks
+from jsgd._core.checks import Floats
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems import conditions as need
 from jsgd.theorems.convex import lipschitz_setting
-from jsgd.theorems.outline import Hypotheses, known, running_sum, sgd_limit, step_sizes, theorem
+from jsgd.theorems.decorator import Hypotheses, known, running_sum, sgd_limit, step_sizes, theorem
 from jsgd.transforms.averaging import average_iterates, suffix_average, suffix_length
 from jsgd.transforms.descent import sgd
 

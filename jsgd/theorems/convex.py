@@ -2,12 +2,13 @@
 
 import math
 
-from jsgd import checks, schedules
-from jsgd.checks import Floats
+from jsgd import assumptions as need
+from jsgd import schedules
+from jsgd._core import checks
+from jsgd._core.checks import Floats
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems import conditions as need
-from jsgd.theorems.outline import Hypotheses, known, running_sum, sgd_limit, step_sizes, theorem
+from jsgd.theorems.decorator import Hypotheses, known, running_sum, sgd_limit, step_sizes, theorem
 from jsgd.transforms.descent import sgd
 
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from jsgd import checks
+from jsgd import assumptions as need
+from jsgd._core import checks
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.problems.orders import Epochs
-from jsgd.problems.sampling import FullBatch
-from jsgd.theorems import conditions as need
-from jsgd.theorems.outline import known, theorem
+from jsgd.problems.sampling.orders import Epochs
+from jsgd.problems.sampling.samplers import FullBatch
+from jsgd.theorems.decorator import known, theorem
 from jsgd.theorems.smooth_samples import smooth_samples
 from jsgd.transforms.descent import sgd
 from jsgd.transforms.variance_reduction import saga, svrg

@@ -6,13 +6,13 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jsgd import checks
+from jsgd import assumptions as need
+from jsgd._core import checks
+from jsgd._core.precision import EPSILON, UNDERFLOW
 from jsgd.claims import Claim
-from jsgd.precision import EPSILON, UNDERFLOW
 from jsgd.problems import Problem
 from jsgd.problems.analysis import distance
-from jsgd.theorems import conditions as need
-from jsgd.theorems.outline import Hypotheses, known, theorem
+from jsgd.theorems.decorator import Hypotheses, known, theorem
 from jsgd.transforms.descent import sgd
 
 

@@ -3,12 +3,13 @@
 import jax
 import numpy as np
 
-from jsgd import checks, schedules
-from jsgd.checks import Floats
+from jsgd import assumptions as need
+from jsgd import schedules
+from jsgd._core import checks
+from jsgd._core.checks import Floats
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems import conditions as need
-from jsgd.theorems.outline import Hypotheses, known, running_sum, step_sizes, theorem
+from jsgd.theorems.decorator import Hypotheses, known, running_sum, step_sizes, theorem
 from jsgd.theorems.strongly_convex import best_pair
 from jsgd.transforms.descent import sgd
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from jsgd import checks
+from jsgd import assumptions as need
+from jsgd._core import checks
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.problems.quadratics import NoisyQuadraticAnalysis, StreamingAnalysis
-from jsgd.theorems import conditions as need
-from jsgd.theorems.outline import Hypotheses, known, theorem
+from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
+from jsgd.theorems.decorator import Hypotheses, known, theorem
 from jsgd.transforms.descent import sgd
 from jsgd.transforms.polyak import stochastic_polyak
 

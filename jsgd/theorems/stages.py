@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
-from jsgd import checks, schedules
+from jsgd import schedules
+from jsgd._core import checks
+from jsgd.assumptions import Conditions
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems.conditions import Conditions
-from jsgd.theorems.outline import known, sgd_limit, theorem
+from jsgd.theorems.decorator import known, sgd_limit, theorem
 from jsgd.theorems.strongly_convex import best_pair, smooth_setting
 from jsgd.transforms.descent import sgd
 

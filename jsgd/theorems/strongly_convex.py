@@ -4,13 +4,14 @@ import itertools
 
 import numpy as np
 
-from jsgd import checks, schedules
-from jsgd.checks import Floats
+from jsgd import assumptions as need
+from jsgd import schedules
+from jsgd._core import checks
+from jsgd._core.checks import Floats
+from jsgd._core.precision import EPSILON
 from jsgd.claims import Claim
-from jsgd.precision import EPSILON
 from jsgd.problems import Problem
-from jsgd.theorems import conditions as need
-from jsgd.theorems.outline import Hypotheses, known, sgd_limit, step_sizes, theorem
+from jsgd.theorems.decorator import Hypotheses, known, sgd_limit, step_sizes, theorem
 from jsgd.transforms.descent import sgd
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jsgd import checks
+from jsgd._core import checks
 from jsgd.schedules import Schedule, as_schedule
 from jsgd.transforms.descent import find_state, require_params, scaled, zero_count
 

@@ -5,7 +5,7 @@ from typing import Any
 import jax.numpy as jnp
 import optax
 
-from jsgd import checks
+from jsgd._core import checks
 from jsgd.transforms.descent import scaled
 
 

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jsgd import checks
+from jsgd._core import checks
 from jsgd.transforms.descent import require_params, scaled
 
 Projection = Callable[[Any], Any]

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from jsgd import checks
+from jsgd._core import checks
 from jsgd.transforms.descent import scaled
 
 

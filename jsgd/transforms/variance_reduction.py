@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import optax
 from jax import lax
 
-from jsgd import checks
+from jsgd._core import checks
 from jsgd.schedules import Schedule, as_schedule
 from jsgd.transforms.cost import RARELY, Cost
 from jsgd.transforms.descent import require_params, scaled, zero_count

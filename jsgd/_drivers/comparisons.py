@@ -1,0 +1,133 @@
+"""Several methods on the same samples."""
+
+import dataclasses
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jsgd import metrics
+from jsgd._core import checks
+from jsgd._core.checks import Floats
+from jsgd._core.steps import Record, Steps, recorded_steps
+from jsgd._drivers.provenance import run_settings, versions
+from jsgd._drivers.spending import Spending
+from jsgd._engine.dynamics import Average, Iterate, as_problem
+from jsgd._engine.ensemble import Ensemble, Progress, share_of
+from jsgd._engine.methods import Method
+from jsgd._results.comparison import Comparison
+from jsgd._stats.summary import Summary
+from jsgd.metrics import Metric
+from jsgd.problems import Problem
+
+_VALUES_HELD = 2**22  # for each method, while the differences are taken
+
+
+@dataclasses.dataclass(frozen=True)
+class Contender:
+    """A method in `compare` that needs its own sampling, measured point or metric."""
+
+    method: Method
+    problem: Problem | None = None
+    metric: Metric | None = None
+    iterate: Iterate = None
+    average: Average = None
+
+
+def gradient_evaluations(problem: Problem, method: Method, steps: Any) -> Floats:
+    """The single-example gradients that `steps` updates cost, on average.
+
+    Calls of `sample_grad`, `grad_fn` and `full_grad`, and derivatives of `value_fn`, are counted
+    in a short run. A `Cost` in the method's state is used where it covers them.
+
+    >>> import jsgd
+    >>> float(gradient_evaluations(jsgd.problems.quadratic([1.0]).minibatch(8), jsgd.sgd(0.1), 5))
+    40.0
+    """
+    return Spending.of(problem, method, np.max(steps)).within(steps)
+
+
+def _steps_within(problem: Problem, method: Method, budgets: Steps) -> Steps:
+    """The most updates that each budget pays for."""
+    spending = Spending.of(problem, method, budgets[-1] // problem.batch_size, budgets[-1])
+    low, high = np.zeros_like(budgets), budgets + 1
+    while np.any(high - low > 1):
+        middle = (low + high) // 2
+        paid = spending.within(middle) <= budgets
+        low, high = np.where(paid, middle, low), np.where(paid, high, middle)
+    return low
+
+
+def compare(
+    problem: Problem,
+    methods: Mapping[str, Method | Contender],
+    *,
+    steps: int | None = None,
+    evaluations: int | None = None,
+    seeds: int = 1024,
+    key: Any = 0,
+    record: Record = None,
+    metric: Metric | None = None,
+    progress: Progress = None,
+) -> Comparison:
+    """Runs each method on the same samples, and takes their differences seed by seed.
+
+    Args:
+        problem: from `jsgd.problems`.
+        methods: optax transformations or `Contender`s, by name. The first is the baseline.
+        steps: compares after equal numbers of updates, up to this one.
+        evaluations: instead compares after equal numbers of single-example gradients.
+        record: as for `simulate`, in steps or in evaluations. The latter are evenly spaced
+            by default.
+        metric: one name or function. `seeds`, `key` and `progress` are as for `simulate`.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0], noise=1.0)
+    >>> result = compare(problem, {"large": jsgd.sgd(0.5), "small": jsgd.sgd(0.1)}, steps=200)
+    >>> bool(result.difference("small").high[-1] < 0)
+    True
+    """
+    if (steps is None) == (evaluations is None):
+        raise ValueError("compare needs either steps or evaluations; got both or neither")
+    against = "evaluations" if steps is None else "steps"
+    horizon = checks.integer(against, evaluations if steps is None else steps, 1)
+    if record is None and steps is None:  # costs are read on a linear axis
+        record = np.linspace(0, horizon, 41).astype(np.int64)
+    grid, seeds = recorded_steps(record, horizon), checks.integer("seeds", seeds, 2)
+    if not isinstance(methods, Mapping) or len(methods) < 2:
+        raise checks.refuse("methods", "a dict of at least two methods, by name", methods)
+    name, chosen = metrics.resolve_one(as_problem(problem), metric)
+    ensembles, stops = {}, {}
+    for label, entry in methods.items():
+        one = entry if isinstance(entry, Contender) else Contender(entry)
+        own, measured = one.problem or problem, {name: one.metric or chosen}
+        ensembles[str(label)] = Ensemble(own, one.method, key, measured, one.iterate, one.average)
+        stops[str(label)] = grid if against == "steps" else _steps_within(own, one.method, grid)
+
+    pairs = list(itertools.combinations(ensembles, 2))
+    size = max(2, _VALUES_HELD // len(grid))
+    chunks = [range(first, min(first + size, seeds)) for first in range(0, seeds, size)]
+    totals: list[Summary] = []
+    diverged = dict.fromkeys(ensembles, 0)
+    for number, chunk in enumerate(chunks):
+        values = {}
+        for index, (label, ensemble) in enumerate(ensembles.items()):
+            distinct, rows = np.unique(stops[label], return_inverse=True)
+            report = share_of(
+                progress, number * len(ensembles) + index, len(chunks) * len(ensembles)
+            )
+            _, table, tally = ensemble.summaries(chunk, distinct, kept=len(chunk), progress=report)
+            values[label] = table[rows, 0]
+            diverged[label] += tally.diverged
+        with np.errstate(invalid="ignore"):
+            parts = [
+                *map(Summary.of, values.values()),
+                *(Summary.of(values[b] - values[a]) for a, b in pairs),
+            ]
+        totals = list(map(Summary.merge, totals, parts)) if totals else parts
+    settings = run_settings(problem, **{against: horizon}, seeds=seeds, key=key)
+    curves = dict(zip(ensembles, totals, strict=False))
+    return Comparison(
+        against, grid, name, stops, curves, totals[len(curves) :], diverged, settings, versions()
+    )

@@ -1,0 +1,96 @@
+"""Builds and scores one theorem on one instance after another."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from jsgd._drivers.falsification.failures import CAUGHT, Failures
+from jsgd._drivers.falsification.families import Family, Recipe
+from jsgd._drivers.falsification.scoring import Score, score
+from jsgd._drivers.falsification.spaces import Dimension, Interval
+from jsgd.claims import Claim
+from jsgd.problems import Problem
+
+Values = dict[str, Any]
+_SEARCH_SEEDS = 64
+_BISECTIONS = 16
+
+
+class Candidate(NamedTuple):
+    family: Family
+    shape: Values  # the family's keywords
+    parameters: Values  # the theorem's
+    claim: Claim
+    score: Score
+
+
+@dataclasses.dataclass
+class Workshop:
+    theorem: Callable[..., Claim | None]
+    ranges: dict[str, Dimension]
+    steps: int
+    key: jax.Array
+    scored: int = 0
+    tried: int = 0
+    applicable: int = 0
+    unmet: str = ""  # one example
+    failures: Failures = dataclasses.field(default_factory=Failures)
+
+    def _claim(self, problem: Problem, parameters: Values, counted: bool = False) -> Claim | None:
+        try:
+            with np.errstate(all="ignore"):
+                claim = self.theorem(problem, **parameters)
+        except CAUGHT as error:
+            self.failures.stop_at_bug(error)
+            if counted:
+                self.failures.add(error)
+            return None
+        if claim is not None and not isinstance(claim, Claim):
+            raise ValueError(f"theorem must return a Claim; got {type(claim).__name__}")
+        if claim is not None and claim.applicable:
+            return claim
+        self.unmet = "the theorem returned None" if claim is None else claim.unmet[0]
+        return None
+
+    def _at_the_edge(self, problem: Problem, parameters: Values) -> tuple[Values, Claim] | None:
+        """Moves one parameter until the hypotheses are just met, which is where bounds break."""
+        for name, interval in self.ranges.items():
+            if not isinstance(interval, Interval):
+                continue
+            for inside in (interval.low, interval.high):
+                claim, outside = self._claim(problem, parameters | {name: inside}), parameters[name]
+                if claim is None:
+                    continue
+                for _ in range(_BISECTIONS):
+                    middle = interval.between(inside, outside)
+                    if (nearer := self._claim(problem, parameters | {name: middle})) is None:
+                        outside = middle
+                    else:
+                        inside, claim = middle, nearer
+                return parameters | {name: inside}, claim
+        return None
+
+    def build(
+        self, family: Family, shape: Values, parameters: Values, repair: bool = True
+    ) -> Candidate | None:
+        """The scored instance, or None if it does not meet the hypotheses."""
+        self.tried += 1
+        built = family.build(**shape)
+        problem = built.problem() if isinstance(built, Recipe) else built
+        claim = self._claim(problem, parameters, counted=True)
+        if claim is None:
+            if not repair or (edge := self._at_the_edge(problem, parameters)) is None:
+                return None
+            parameters, claim = edge
+        self.applicable += 1
+        try:
+            result = score(claim, self.steps, _SEARCH_SEEDS, self.key)
+        except CAUGHT as error:  # the bound and the method are only called now
+            self.failures.stop_at_bug(error)
+            self.failures.add(error)
+            return None
+        self.scored += 1
+        return Candidate(family, shape, parameters, claim, result)

@@ -1,0 +1,96 @@
+"""Differential evolution over one variant of one family, in rounds that can be resumed."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from jsgd._core.checks import Floats
+from jsgd._drivers.falsification.candidates import Candidate, Workshop
+from jsgd._drivers.falsification.families import Family
+from jsgd._drivers.falsification.scoring import PLAINLY_BROKEN
+from jsgd._drivers.falsification.spaces import dimensions
+
+POPULATION = 16
+_FIRST_DRAWS = 32
+_TRIES_WITHOUT_A_MATCH = 60
+
+
+class _Stop(Exception):
+    pass
+
+
+class Evolution:
+    def __init__(
+        self,
+        workshop: Workshop,
+        family: Family,
+        variant: Mapping[str, Any],
+        rng: np.random.Generator,
+    ) -> None:
+        self._workshop, self.family, self._variant, self._rng = workshop, family, variant, rng
+        free = {name: given for name, given in family.ranges.items() if name not in variant}
+        self._shape = dimensions(family.build, free)
+        self._size = max(1, len(self._shape) + len(workshop.ranges))
+        self._energies: dict[bytes, float] = {}
+        self._population: Floats | None = None
+        self.best: Candidate | None = None
+
+    @property
+    def ratio(self) -> float:
+        return -1.0 if self.best is None else self.best.score.ratio
+
+    def _energy(self, point: Floats, enough: Callable[[Candidate], bool]) -> float:
+        label = point.round(10).tobytes()
+        if label not in self._energies:
+            units = iter(point)
+            shape = {name: dimension.at(next(units)) for name, dimension in self._shape.items()}
+            parameters = {name: d.at(next(units)) for name, d in self._workshop.ranges.items()}
+            found = self._workshop.build(self.family, shape | dict(self._variant), parameters)
+            self._energies[label] = (
+                1.0 if found is None else -min(found.score.ratio, PLAINLY_BROKEN)
+            )
+            if found is not None and found.score.ratio > self.ratio:
+                self.best = found
+                if enough(found):
+                    raise _Stop
+        return self._energies[label]
+
+    def restart(self, enough: Callable[[Candidate], bool]) -> None:
+        """Starts from the best of some random draws. `enough` sees each new best, and may stop."""
+        points: list[Floats] = []
+        energies: list[float] = []
+        with contextlib.suppress(_Stop):
+            while sum(energy <= 0 for energy in energies) < _FIRST_DRAWS:
+                if len(points) >= _TRIES_WITHOUT_A_MATCH * (1 if self.best is None else 4):
+                    break
+                points.append(self._rng.random(self._size))
+                energies.append(self._energy(points[-1], enough))
+        energies += [-np.inf] * (len(points) - len(energies))  # the one that ended it
+        ranked = np.array(points)[np.argsort(energies)]
+        self._population = np.concatenate([ranked, self._rng.random((POPULATION, self._size))])[
+            :POPULATION
+        ]
+
+    def evolve(self, generations: int, enough: Callable[[Candidate], bool]) -> None:
+        import scipy.optimize  # slow to load
+
+        if self.best is None or self._population is None:
+            return
+        try:
+            self._population = scipy.optimize.differential_evolution(
+                self._energy,
+                [(0, 1)] * self._size,
+                args=(enough,),
+                strategy="randtobest1bin",
+                init=self._population,
+                maxiter=generations,
+                tol=0,
+                polish=False,
+                seed=self._rng,
+            ).population
+        except _Stop:  # the population in progress is lost, but every point tried is remembered
+            ranked = sorted(self._energies, key=self._energies.__getitem__)[:POPULATION]
+            known = np.array([np.frombuffer(label) for label in ranked])
+            self._population = np.concatenate([known, self._population])[:POPULATION]

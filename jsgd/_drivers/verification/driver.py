@@ -1,0 +1,127 @@
+"""The verdict on a claim."""
+
+import dataclasses
+import time
+
+import numpy as np
+
+from jsgd._core import checks
+from jsgd._core.exports import PathLike
+from jsgd._core.memory import check_memory
+from jsgd._core.steps import Record, Steps, log_spaced, recorded_steps
+from jsgd._drivers.provenance import run_settings, versions
+from jsgd._drivers.verification.decision import decide
+from jsgd._drivers.verification.evidence import Plan, gather
+from jsgd._drivers.verification.reporting import completed
+from jsgd._drivers.verification.statements import statement_of
+from jsgd._drivers.verification.subject import Subject
+from jsgd._engine.ensemble import Progress
+from jsgd._engine.keys import KeyLike
+from jsgd._results.report import Report
+from jsgd._stats import bands
+from jsgd._stats.rule import Verdict
+from jsgd.claims import Claim
+
+DEFAULT_STEPS = 1000
+_LONG_RUN = 100_000
+_BYTES_PER_STEP = 160
+_MOST_LISTED = 256  # of `claim.at`; beyond that, the report has a log-spaced choice
+
+
+def verify(
+    claim: Claim,
+    *,
+    steps: int | None = None,
+    seeds: int = 4096,
+    key: KeyLike = 0,
+    record: Record = None,
+    alpha: float = 0.05,
+    slack: float = 0.0,
+    exact: bool = True,
+    checkpoint: PathLike | None = None,
+    progress: Progress = None,
+) -> Report:
+    """Tests a claim, and returns a `Report` with the verdict and its evidence.
+
+    Args:
+        claim: from `jsgd.theorems`, or your own.
+        steps: the horizon. The default is the last step in `claim.at`, or else 1000.
+        seeds: the number of trajectories. With 0, only exact evidence is used.
+        key: an integer or a JAX key.
+        record: the steps that the report keeps: a list, or a count of log-spaced ones. Every
+            asserted step is tested, whatever is kept.
+        alpha: the chance that is allowed of a false "violated", or of a false certificate.
+        slack: tests (1 + slack)·bound, for a bound too tight to confirm by sampling.
+        exact: whether to use exact expectations where they can be had.
+        checkpoint: a file from which a run that was killed resumes, if it is called again.
+        progress: is called with the share of the work that is done.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> verify(jsgd.theorems.fixed_step(problem, step_size=0.1), steps=200).verdict
+    'holds'
+    """
+    began = time.perf_counter()
+    if not isinstance(claim, Claim):
+        raise checks.refuse("claim", "a Claim, such as theorems.fixed_step(problem, 0.01)", claim)
+    steps, seeds = _horizon(claim, steps), checks.integer("seeds", seeds, 0)
+    alpha = checks.number("alpha", alpha, "between 0 and 1", lambda v: 0 < v < 1)
+    slack = checks.non_negative("slack", slack)
+    grid = log_spaced(steps, bands.GUARD_STEPS)
+    kept = np.union1d([0, *grid], recorded_steps(1 if record is None else record, steps))
+    options = {"steps": steps, "seeds": seeds, "record": record, "alpha": alpha, "slack": slack}
+    report = Report(
+        claim=claim.name,
+        problem=str(claim.problem),
+        metric=claim.metric_name,
+        verdict=Verdict.NOT_APPLICABLE,
+        pathwise=claim.pathwise,
+        reason="Not met: " + ". Nor: ".join(claim.unmet) + ".",
+        hypotheses=dict(claim.hypotheses),
+        settings=run_settings(
+            claim.problem, key, **options, exact=exact, parameters=claim.parameters
+        ),
+        versions=versions(),
+    )
+    if claim.applicable:
+        subject = Subject(claim, key, slack)
+        if steps > _LONG_RUN:  # bad input is refused before any long work
+            claim.bound_at(kept[kept <= _LONG_RUN], quickly=True)
+            subject.check_first_steps()
+        every = _steps_to_test(claim, steps, kept)
+        bound = claim.bound_at(every)
+        if np.all(bound == np.inf):
+            raise ValueError("bound must be finite at some step; got infinity at all")
+        kept = np.union1d(kept, _kept_among(every[bound < np.inf], claim, steps))
+        recorded, guarded = np.isin(every, kept), np.isin(every, grid)
+        plan = Plan(every, bound, recorded, guarded, seeds, alpha, exact, checkpoint, progress)
+        statement = statement_of(claim)
+        evidence = gather(subject, statement, plan)
+        decision = decide(evidence, statement, alpha)
+        report = completed(report, claim, statement, plan, evidence, decision)
+    return dataclasses.replace(report, seconds=time.perf_counter() - began)
+
+
+def _horizon(claim: Claim, steps: int | None) -> int:
+    if steps is None:
+        return DEFAULT_STEPS if claim.at is None else max(1, int(claim.at[-1]))
+    steps = checks.integer("steps", steps, 1)
+    if claim.at is not None and claim.at[0] > steps:
+        allowed = f"at least {claim.at[0]}, the first step at which the claim is asserted"
+        raise checks.refuse("steps", allowed, steps)
+    return steps
+
+
+def _steps_to_test(claim: Claim, horizon: int, kept: Steps) -> Steps:
+    if claim.at is not None:
+        return np.union1d(kept, np.extract(np.less_equal(claim.at, horizon), claim.at))
+    check_memory(_BYTES_PER_STEP * horizon, "Assert the bound at fewer steps, with at=.")
+    return np.arange(horizon + 1)
+
+
+def _kept_among(asserted: Steps, claim: Claim, horizon: int) -> Steps:
+    """The asserted steps that the report keeps, beside the recorded ones."""
+    if len(asserted) > _MOST_LISTED and claim.at is not None:
+        return asserted[log_spaced(len(asserted), bands.GUARD_STEPS) - 1]
+    are_few = claim.at is not None or len(asserted) <= min(_MOST_LISTED, horizon / 2)
+    return asserted if are_few else asserted[-1:]

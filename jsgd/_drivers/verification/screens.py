@@ -1,0 +1,80 @@
+"""Cheap tests for the steps of a dear metric. A step that they do not clear is tested in full."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from jsgd._core.checks import Floats
+from jsgd._core.steps import Steps
+from jsgd._drivers.verification.majorants import majorant
+from jsgd._drivers.verification.passes import Sampler, certificates
+from jsgd._drivers.verification.statements import Statement
+from jsgd._engine.ensemble import Ensemble
+from jsgd._stats.betting import Mask
+from jsgd._stats.rule import Thresholds
+from jsgd._stats.summary import Summary
+
+# In the units of `Ensemble.work`: about three seconds on two cores.
+AFFORDABLE = 4e10
+_CHEAP_ANYWAY = 256  # summarising a value on the host costs a good part of this
+_FEWEST_SEEDS = 128
+_ROOM_FOR_FEW_SEEDS = 2.0
+
+
+class Screening(NamedTuple):
+    """One entry for each step that was screened."""
+
+    cleared: Mask
+    certified: Mask
+    nearness: Floats  # to the bound
+
+
+class Screen(NamedTuple):
+    """Some of the seeds, measuring something that is never below the claim's metric."""
+
+    name: str
+    ensemble: Ensemble
+    seeds: int
+    room: float = 1.0  # how many times under the bound a step must be
+
+    def apply(
+        self, sampler: Sampler, statement: Statement, limits: Thresholds, alpha: float
+    ) -> Screening:
+        def summarise(values: Floats, rows: slice) -> tuple[Summary]:
+            return (Summary.of(values[:, 0]),)
+
+        (summary,) = sampler.run(self.ensemble, self.seeds, limits, summarise).statistics
+        certified = np.zeros(len(limits.steps), bool)
+        if statement.is_about_mean:
+            certified, _ = certificates(limits, summary, sampler.sure_limits(limits), alpha)
+        cleared = self.room * statement.upper_limit(summary, alpha) <= limits.passing
+        with np.errstate(all="ignore"):
+            nearness = statement.measured(summary) / np.maximum(limits.bound, 0.0)
+        return Screening(cleared | certified, certified, np.nan_to_num(nearness, nan=np.inf))
+
+
+def is_affordable(sampler: Sampler, steps: int) -> bool:
+    """Whether to measure every seed at this many steps."""
+    work = sampler.subject.ensemble.work
+    is_cheap = work.measure <= max(work.step, _CHEAP_ANYWAY)
+    return is_cheap or work.measure * sampler.seeds * steps <= AFFORDABLE
+
+
+def by_upper_bound(sampler: Sampler, steps: Steps) -> Screen | None:
+    claim = sampler.subject.claim
+    if (metric := majorant(claim, int(steps[-1]))) is None:
+        return None
+    ensemble = sampler.subject.variant(claim.problem, metric)
+    return Screen("screened by an upper bound", ensemble, sampler.seeds)
+
+
+def by_fewer_seeds(sampler: Sampler, steps: Steps) -> Screen | None:
+    ensemble = sampler.subject.ensemble
+    paid_for = AFFORDABLE / (ensemble.work.measure * len(steps))
+    seeds = _FEWEST_SEEDS * max(1, int(paid_for / _FEWEST_SEEDS))
+    if 2 * seeds > sampler.seeds:
+        return None
+    return Screen(f"screened with {seeds} seeds", ensemble, seeds, room=_ROOM_FOR_FEW_SEEDS)
+
+
+SCREENS = (by_upper_bound, by_fewer_seeds)

@@ -1,0 +1,117 @@
+"""A run in the form that is compiled: staged functions of one seed."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from jsgd._engine import seeding
+from jsgd._engine.compile.staging import Program, Staged, stage
+from jsgd._engine.dynamics import Dynamics, State
+
+
+class Kernel(NamedTuple):
+    start: Staged  # key → state, whose leaves are t, then the parameters, then the rest
+    draw: Staged  # key, block → samples
+    step: Staged  # state, samples, offset → state
+    measure: Staged  # state, key → the metrics, as one vector
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return tuple(staged.program for staged in self)
+
+    @property
+    def calls_back(self) -> bool:
+        return any(program.calls_back for program in self.programs)
+
+
+def check_steady(state: State, following: State) -> None:
+    if jax.tree.leaves(following) != jax.tree.leaves(state):
+        raise ValueError(
+            "method must keep the shapes and types of its state from init to update; got "
+            f"{state.method} and then {following.method}"
+        )
+
+
+def build_kernel(dynamics: Dynamics, key: jax.Array) -> Kernel:
+    def measure(state: State, key: jax.Array) -> jax.Array:
+        values = dynamics.measure(state, key)
+        for name, value in values.items():
+            if not isinstance(value, jax.Array) or value.size != 1:
+                shapes = jax.tree.map(jnp.shape, value)
+                raise ValueError(f"the metric {name!r} must be one number; got shape {shapes}")
+        return jnp.stack([value.reshape(()).astype(float) for value in values.values()])
+
+    start, state = stage(dynamics.start, key)
+    index = jax.ShapeDtypeStruct((), jnp.int32)
+    draw, samples = stage(dynamics.draw, key, index)
+    step, following = stage(dynamics.step, state, samples, index)
+    check_steady(state, following)
+    return Kernel(start, draw, step, stage(measure, state, key)[0])
+
+
+class Variation(NamedTuple):
+    """Which leaves differ between seeds. The others, such as step counters, are computed once."""
+
+    samples: tuple[bool, ...]
+    state: tuple[bool, ...]
+    first_values: bool
+    values: bool
+
+
+def _varying_outputs(function: Staged, varying: Sequence[bool]) -> tuple[bool, ...]:
+    """Asks `vmap` which outputs depend on the varying inputs."""
+    answer: list[bool] = []
+
+    @jax.custom_batching.custom_vmap
+    def probe(lane: jax.Array, outputs: list[jax.Array]) -> tuple[()]:
+        return ()
+
+    @probe.def_vmap
+    def record(size: int, batched: list[Any], *arguments: Any) -> tuple[tuple[()], tuple[()]]:
+        answer.extend(batched[1])
+        return (), ()
+
+    def run(function: Callable[..., Any], lane: jax.Array, inputs: list[jax.Array]) -> None:
+        probe(lane, function(*inputs))
+
+    inputs = [
+        jax.ShapeDtypeStruct((2, *leaf.shape), leaf.dtype) if flag else leaf
+        for leaf, flag in zip(function.inputs, varying, strict=True)
+    ]
+    axes = (None, 0, [0 if flag else None for flag in varying])
+    jax.eval_shape(jax.vmap(run, axes), function, jax.ShapeDtypeStruct((2,), bool), inputs)
+    return tuple(answer)
+
+
+_PARTS = ("the method's init", "the sample", "the method, a schedule or the gradient", "the metric")
+
+
+def _check_seeded(kernel: Kernel, state: Sequence[bool], samples: Sequence[bool]) -> None:
+    inputs = ((True,), (True, False), (*state, *samples, False), (*state, True))
+    for staged, varying, where in zip(kernel, inputs, _PARTS, strict=True):
+        seeding.check_draws(staged, varying, where)
+
+
+def check_repeats(kernel: Kernel, again: Kernel) -> None:
+    for staged, other, where in zip(kernel, again, _PARTS, strict=True):
+        if not staged.repeats(other):
+            raise seeding.unrepeatable(where)
+
+
+def variation(kernel: Kernel) -> Variation:
+    known = kernel.step.program.memo
+    if kernel.programs not in known:
+        samples = _varying_outputs(kernel.draw, (True, False))
+        state = first = _varying_outputs(kernel.start, (True,))
+        while True:
+            reached = _varying_outputs(kernel.step, (*state, *samples, False))
+            wider = tuple(a or b for a, b in zip(state, reached, strict=True))
+            if wider == state:
+                break
+            state = wider
+        _check_seeded(kernel, state, samples)
+        values = [_varying_outputs(kernel.measure, (*flags, True))[0] for flags in (first, state)]
+        known[kernel.programs] = Variation(samples, state, *values)
+    return known[kernel.programs]

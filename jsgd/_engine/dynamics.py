@@ -1,0 +1,233 @@
+"""One seed's run as pure functions. Every driver is a loop around these."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from jsgd import metrics
+from jsgd._core import checks
+from jsgd._engine.keys import key_type, metric_key, personalise, update_stream
+from jsgd._engine.methods import Method, as_method, offer
+from jsgd.metrics import Metric, Metrics
+from jsgd.problems import Problem
+from jsgd.problems.objective import Objective, to_device
+from jsgd.problems.sampling.randomness import sample_at
+from jsgd.problems.sampling.row_table import RowTable
+from jsgd.problems.sampling.samplers import FullBatch, Rows, Sampler
+from jsgd.schedules import Schedule
+from jsgd.transforms.averaging import average_iterates, averaged_iterate
+from jsgd.transforms.descent import zero_count
+from jsgd.transforms.projection import onto_ball
+
+Iterate = Callable[[Any, Any], Any] | None
+Average: TypeAlias = Schedule | optax.GradientTransformation | None
+
+
+class State(NamedTuple):
+    t: jax.Array
+    params: Any
+    method: Any
+    average: Any  # None unless a metric needs it
+    totals: dict[str, jax.Array]  # the running sums behind metrics such as "mean_gap"
+    weighted: dict[str, Any]  # the averages behind "weighted_sq_grad_norm"
+    stream: jax.Array  # behind the `key` keyword
+
+
+def as_problem(problem: Any) -> Problem:
+    if not isinstance(problem, Problem):
+        raise checks.refuse("problem", "built by a function in jsgd.problems", problem)
+    return problem
+
+
+def _as_averager(average: Average) -> Method:
+    if isinstance(average, optax.GradientTransformation):
+        return average
+    if average is not None and not callable(average):
+        raise checks.refuse("average", "a schedule of weights, or average_iterates(...)", average)
+    return average_iterates(average)
+
+
+def _is_float(leaf: Any) -> bool:
+    return jnp.issubdtype(leaf.dtype, jnp.floating)
+
+
+class Dynamics:
+    """Build it in the precision in which it will run."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        method: Method,
+        measured: Metrics = None,
+        iterate: Iterate = None,
+        average: Average = None,
+    ) -> None:
+        as_problem(problem).check_start()
+        if iterate is not None and not callable(iterate):
+            raise checks.refuse("iterate", "a function of (params, state)", iterate)
+        self.problem, self.method = problem, as_method(method)
+        self.metrics = metrics.resolve(problem, measured)
+        self.block_steps = problem.sampler.block_steps(problem.objective)
+        self._iterate, self._averager = iterate, _as_averager(average)
+        self._named = [metrics.NAMED[m] for m in self.metrics.values() if isinstance(m, str)]
+        needed = any(map(metrics.needs_optimum, self.metrics.values()))
+        optimum = problem.constants.optimum if needed else None
+        self._objective, self._sampler, self._x0, self._ball, self._optimum = to_device(
+            (problem.objective, problem.sampler, problem.x0, problem.ball, optimum)
+        )
+
+    @property
+    def functions(self) -> list[object]:
+        """All that a user may have written."""
+        own = vars(self.problem.objective).values()
+        return [self.method, self._iterate, self._averager, *self.metrics.values(), *own]
+
+    def point(self, params: Any, method_state: Any) -> Any:
+        """The iterate that is measured and averaged."""
+        if self._iterate is None:
+            return params
+        return checks.shaped_like(
+            "the result of iterate", self._iterate(params, method_state), params
+        )
+
+    def start(self, key: jax.Array, x0: Any = None) -> State:
+        x0 = self._projected(self._x0 if x0 is None else x0)  # it may be outside by rounding
+        method = self._prepared(personalise(self.method.init(x0), key), x0)
+        method = jax.tree.map(_settled, method)
+        averaged = any(map(metrics.is_averaged, self.metrics.values()))
+        average = self._averager.init(self.point(x0, method)) if averaged else None
+        totals = {m.quantity: jnp.zeros(()) for m in self._named if m.at == "mean"}
+        weighted = {
+            m.quantity: self._averager.init(self._evaluate(m.quantity, self.point(x0, method)))
+            for m in self._named
+            if m.at == "weighted"
+        }
+        return State(zero_count(), x0, method, average, totals, weighted, update_stream(key))
+
+    def _projected(self, x: Any) -> Any:
+        return x if self._ball is None else onto_ball(x, *self._ball)
+
+    def _prepared(self, state: Any, x0: Any) -> Any:
+        """Completes each part of a method's state whose shape depends on the problem."""
+
+        def waits(node: Any) -> bool:
+            return isinstance(node, tuple) and hasattr(node, "prepared")
+
+        has_rows = self._objective.rows and not isinstance(self._sampler, FullBatch)
+        table = RowTable(self._objective) if has_rows else None
+        return jax.tree.map(
+            lambda n: n.prepared(table, x0) if waits(n) else n, state, is_leaf=waits
+        )
+
+    def draw(self, key: jax.Array, block: jax.Array) -> Any:
+        """The samples for `block_steps` steps."""
+        return self._sampler.draw(self._objective, key, block)
+
+    def step(self, state: State, samples: Any, offset: jax.Array) -> State:
+        """One update, on the sample at `offset` in a block."""
+        sample = sample_at(samples, offset)
+        return self.update(state, self.gradient(state.params, sample), sample)
+
+    def gradient(self, params: Any, sample: Any) -> Any:
+        return self._sampler.grad(self._objective, params, sample)
+
+    def sample_shapes(self) -> Any:
+        key = jax.ShapeDtypeStruct((), key_type())
+        return _one_sample.eval_shape(self._sampler, self._objective, key)
+
+    def update(self, state: State, grads: Any, sample: Any) -> State:
+        extras = self._extras(state.params, grads, sample)
+        extras["key"] = jax.random.fold_in(state.stream, state.t)
+        updates, method = offer(self.method.update, extras, grads, state.method, state.params)
+        updates = checks.shaped_like("the method's update", updates, state.params)
+        params = self._projected(optax.apply_updates(state.params, updates))
+        method = jax.tree.map(_in_precision_of, state.method, method)
+
+        def including(average: Any, value: Any) -> Any:
+            return self._averager.update(optax.tree.zeros_like(value), average, value)[1]
+
+        average = state.average and including(state.average, self.point(params, method))
+        weighted = {
+            quantity: including(so_far, self._evaluate(quantity, self.point(params, method)))
+            for quantity, so_far in state.weighted.items()
+        }
+        totals = {
+            quantity: total + self._evaluate(quantity, self.point(state.params, state.method))
+            for quantity, total in state.totals.items()
+        }
+        return State(state.t + 1, params, method, average, totals, weighted, state.stream)
+
+    def _extras(self, params: Any, grads: Any, sample: Any) -> dict[str, Any]:
+        """What a method may ask for by keyword. The compiler drops whatever it does not use."""
+        objective, sampler = self._objective, self._sampler
+
+        def sample_grad(x: Any) -> Any:
+            return self.gradient(x, sample)
+
+        # optax's line searches refuse any keyword that `value_fn` does not name.
+        def value_fn(
+            x: Any,
+            sample_grad: Any = None,
+            grad_fn: Any = None,
+            full_grad: Any = None,
+            indices: Any = None,
+            row_table: Any = None,
+            key: Any = None,
+        ) -> jax.Array:
+            return sampler.loss(objective, x, sample)
+
+        extras = {"grad": grads, "sample_grad": sample_grad}
+        extras["grad_fn"] = lambda x, step: sample_grad(x)  # as optax.contrib.sam calls it
+        if objective.has_loss:
+            extras |= {"value": value_fn(params), "value_fn": value_fn}
+        if not objective.estimated:
+            extras["full_grad"] = objective.full_grad
+        if isinstance(sample, Rows):
+            extras["indices"] = sample.indices
+            extras["row_table"] = RowTable(objective, sample)
+        return extras
+
+    def _evaluate(self, quantity: str, x: Any, key: jax.Array | None = None) -> jax.Array:
+        return metrics.evaluate(quantity, self._objective, self._optimum, x, key)
+
+    def measure(self, state: State, key: jax.Array) -> dict[str, jax.Array]:
+        x = self.point(state.params, state.method)
+        fresh = metric_key(key, state.t) if self._objective.estimated else None
+
+        def measured(metric: Metric) -> jax.Array:
+            if isinstance(metric, metrics.OfPoint):
+                return metric(averaged_iterate(state.average) if metric.is_averaged else x, state.t)
+            if not isinstance(metric, str):
+                value = metric(self._objective.assemble(x), state.method)
+                return jax.tree.map(jnp.asarray, value)
+            quantity, at, _ = metrics.NAMED[metric]
+            if at == "mean":  # there is nothing to average at t = 0, so it takes the first term
+                first = jax.lax.cond(
+                    state.t == 0, lambda: self._evaluate(quantity, x), lambda: jnp.zeros(())
+                )
+                return (first + state.totals[quantity]) / jnp.maximum(state.t, 1)
+            if at == "weighted":
+                return averaged_iterate(state.weighted[quantity])
+            point = averaged_iterate(state.average) if at == "average" else x
+            return self._evaluate(quantity, point, fresh)
+
+        return {name: measured(metric) for name, metric in self.metrics.items()}
+
+
+@jax.jit
+def _one_sample(sampler: Sampler, objective: Objective, key: jax.Array) -> Any:
+    return sample_at(sampler.draw(objective, key, jnp.int32(0)), 0)
+
+
+def _settled(leaf: Any) -> jax.Array:
+    """Some optax states start with float32 scalars, which their first update widens."""
+    leaf = jnp.asarray(leaf)
+    return leaf.astype(float) if _is_float(leaf) and leaf.ndim == 0 else leaf
+
+
+def _in_precision_of(old: jax.Array, new: Any) -> jax.Array:
+    new = jnp.asarray(new)
+    return new.astype(old.dtype) if new.dtype != old.dtype and _is_float(old) else new

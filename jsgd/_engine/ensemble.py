@@ -1,0 +1,193 @@
+"""Many seeds of one run, over all cores, devices and hosts."""
+
+import functools
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jsgd._core.checks import Floats
+from jsgd._core.exports import PathLike
+from jsgd._core.memory import check_memory
+from jsgd._core.steps import Steps
+from jsgd._engine import seeding
+from jsgd._engine.compile import inspection
+from jsgd._engine.compile.jaxprs import digest
+from jsgd._engine.compile.kernel import build_kernel, check_repeats
+from jsgd._engine.dynamics import Average, Dynamics, Iterate
+from jsgd._engine.keys import as_key
+from jsgd._engine.methods import Method
+from jsgd._engine.run import hosts
+from jsgd._engine.run.checkpoints import Checkpoint, Saver
+from jsgd._engine.run.dispatch import run_locally
+from jsgd._engine.run.groups import GroupRunner, Pace, Tally
+from jsgd._engine.run.planning import for_run, plan, worker_count
+from jsgd._stats.summary import Summary
+from jsgd.metrics import Metrics
+from jsgd.problems import Problem
+
+Progress = Callable[[float], None] | None
+_BYTES_PER_STOP = 80  # of one group's statistics for one metric, in pieces and joined
+_PROBED_STEPS = 32
+
+
+def _reporter(progress: Progress, total: int) -> Callable[[int], None]:
+    lock, done = threading.Lock(), 0
+
+    def report(amount: int) -> None:
+        nonlocal done
+        if progress is not None:
+            with lock:
+                done += amount
+                progress(done / total)
+
+    return report
+
+
+def share_of(progress: Progress, part: int, parts: int) -> Progress:
+    """Reports the progress of one part as progress of the whole."""
+    return None if progress is None else lambda share: progress((part + share) / parts)
+
+
+class Ensemble:
+    """A problem and a method, traced in float64 and ready to run any seeds for any steps."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        method: Method,
+        key: Any,
+        metrics: Metrics = None,
+        iterate: Iterate = None,
+        average: Average = None,
+    ) -> None:
+        with jax.enable_x64(True):
+            self.key = as_key(key)
+            self.dynamics = Dynamics(problem, method, metrics, iterate, average)
+            self.kernel = build_kernel(self.dynamics, self.key)
+            self.layout = plan(self.dynamics, self.kernel)
+        if problem.objective.rows is None and not (
+            problem.noiseless or any(self.layout.varies.samples)
+        ):
+            raise seeding.keyless_sample()
+        # A second trace costs little beside compiling, but much beside a short, warm run.
+        if (traced := ("traced twice", self.kernel.programs)) not in self._memo:
+            self.check_repeats()
+            self._memo[traced] = True
+
+    @property
+    def _memo(self) -> dict[Hashable, Any]:
+        return self.kernel.step.program.memo
+
+    @functools.cached_property
+    def precision(self) -> inspection.Precision:
+        with jax.enable_x64(True):
+            return inspection.precision(self.dynamics, self.kernel)
+
+    @functools.cached_property
+    def work(self) -> inspection.Work:
+        return inspection.work(self.kernel, self.layout.varies, self.layout.block_steps)
+
+    @functools.cached_property
+    def is_indicator(self) -> bool:
+        """Whether the first metric is a boolean."""
+        with jax.enable_x64(True):
+            return inspection.is_indicator(self.dynamics, self.key)
+
+    def check_repeats(self) -> None:
+        """Refuses functions that draw on the host, whether when traced or in a callback."""
+        with jax.enable_x64(True), seeding.no_host_draws(self.dynamics.functions):
+            check_repeats(self.kernel, build_kernel(self.dynamics, self.key))
+        if self.kernel.calls_back:
+            first, second = (self.first_steps(_PROBED_STEPS) for _ in range(2))
+            if not np.array_equal(first, second, equal_nan=True):
+                raise seeding.unrepeatable("a callback")
+
+    def first_steps(self, steps: int) -> Floats:
+        """A quick look at one tile of seeds, from step 0 to `steps`, as [step, metric, seed]."""
+        stops = np.arange(steps + 1)
+        runner = GroupRunner(self.layout, self.kernel, self.key, stops, steps)
+        return runner.first_steps(range(self.layout.tile), stops)
+
+    def run(
+        self,
+        seeds: range,
+        stops: Steps,
+        steps: int,
+        summarise: Callable[[Floats, slice], tuple[Any, ...]],
+        *,
+        progress: Progress = None,
+        checkpoint: PathLike | None = None,
+        kept: int = 0,
+        context: Any = (),
+    ) -> tuple[Tally, Floats]:
+        """The merged statistics, and the first `kept` seeds' values as [stop, metric, seed].
+
+        `context` has whatever numbers `summarise` depends on, so that a checkpoint can tell.
+        """
+        shape = (len(stops), len(self.dynamics.metrics), kept)
+        each_stop = 8 * kept + _BYTES_PER_STOP * (2 * worker_count() + 1)
+        check_memory(
+            shape[0] * shape[1] * each_stop, "Record fewer steps, or keep fewer seeds' values."
+        )
+        table, layout = np.empty(shape), for_run(self.layout, len(seeds), steps)
+
+        def summarise_and_keep(values: Floats, rows: slice, chosen: slice) -> tuple[Any, ...]:
+            part = table[rows, :, chosen.start - seeds.start : chosen.stop - seeds.start]
+            part[...] = values[..., : part.shape[-1]]
+            return summarise(values, rows)
+
+        small = len(seeds) <= max(layout.tile, jax.process_count() - 1)
+        share = seeds if small else hosts.own_share(seeds)
+        pace = self._memo.setdefault((self.kernel.programs, layout), Pace())
+        report = _reporter(progress, len(share) * steps)
+        runner = GroupRunner(
+            layout, self.kernel, self.key, stops, steps, summarise_and_keep, report, pace
+        )
+        if len(seeds) <= layout.tile and checkpoint is None:
+            return runner.run(seeds), table
+        alone = checkpoint is None and share == seeds
+        identity = (
+            {} if alone else self._identity([seeds.start, seeds.stop, steps, kept, stops, context])
+        )
+        own = table[..., share.start - seeds.start : share.stop - seeds.start]
+
+        def work() -> tuple[Tally, Floats]:
+            state = Checkpoint(identity, worker_count(), kept=own)
+            saver = None if checkpoint is None else Saver(checkpoint, self.kernel.calls_back)
+            return run_locally(
+                runner, share, state if saver is None else saver.resumed(state), saver
+            ), own
+
+        if share == seeds:
+            return work()
+        tallies, tables = zip(*hosts.on_every_host(identity, work), strict=True)
+        return functools.reduce(Tally.merge, tallies), np.concatenate(tables, axis=-1)
+
+    def _identity(self, settings: Any) -> dict[str, str]:
+        with jax.enable_x64(True):
+            return {
+                "data": self.dynamics.problem.fingerprint,
+                "settings (steps, seeds, key, recorded steps or bound)": digest(
+                    [settings, self.key]
+                ),
+                "functions (the method, metrics or loss) or library versions": " ".join(
+                    [*(staged.fingerprint for staged in self.kernel), str(self.layout[:4])]
+                ),
+            }
+
+    def summaries(
+        self, seeds: range, stops: Steps, steps: int = 1, **options: Any
+    ) -> tuple[Summary, Floats, Tally]:
+        """As `run`, for statistics as [stop, metric]."""
+        steps = max(steps, int(stops[-1]))
+        tally, table = self.run(
+            seeds, stops, steps, lambda values, rows: (Summary.of(values),), **options
+        )
+        return tally.statistics[0], table, tally
+
+    def values(self, seeds: range, stops: Steps) -> Floats:
+        """Every value of every seed, as [stop, metric, seed]."""
+        return self.summaries(seeds, stops, kept=len(seeds))[1]

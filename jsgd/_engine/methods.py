@@ -1,0 +1,81 @@
+"""Brings optax's optimisers to one calling convention."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias
+
+import optax
+
+from jsgd._core import checks
+
+Method: TypeAlias = optax.GradientTransformation
+
+
+class LookaheadState(NamedTuple):
+    slow: Any  # the parameters are the fast weights, where gradients are taken
+    inner: Any
+
+
+def _with_slow_weights_in_state(lookahead: Method) -> Method:
+    def init(params: Any) -> LookaheadState:
+        return LookaheadState(params, lookahead.init(optax.LookaheadParams.init_synced(params)))
+
+    def update(grads: Any, state: LookaheadState, params: Any) -> tuple[Any, LookaheadState]:
+        updates, inner = lookahead.update(
+            grads, state.inner, optax.LookaheadParams(params, state.slow)
+        )
+        return updates.fast, LookaheadState(optax.apply_updates(state.slow, updates.slow), inner)
+
+    return optax.GradientTransformation(init, update)
+
+
+def offer(update: Callable[..., Any], extras: dict[str, Any], *arguments: Any) -> Any:
+    """Calls `update` with the keywords that it takes.
+
+    optax asks transformations to ignore unknown keywords, but some of its own do not, and inside
+    a chain their signature cannot be seen.
+    """
+    try:
+        return update(*arguments, **extras)
+    except TypeError as error:
+        taken = {
+            k: v
+            for k, v in extras.items()
+            if f"unexpected keyword argument '{k}'" not in str(error)
+        }
+        if len(taken) == len(extras):
+            if "required keyword-only argument" in str(error):
+                error.add_note(
+                    f"jsgd offers the keywords {', '.join(extras) or 'in its manual'}. Inside "
+                    "optax.chain, only an optax.GradientTransformationExtraArgs receives them."
+                )
+            raise
+    return offer(update, taken, *arguments)
+
+
+def _with_named_keywords(plain: Method) -> optax.GradientTransformationExtraArgs:
+    """optax gives a plain transformation no keywords. It gets `key`, and those that it requires."""
+    parameters = inspect.signature(plain.update).parameters.values()
+    wanted = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is p.empty}
+    if any(p.name == "key" or p.kind is p.VAR_KEYWORD for p in parameters):
+        wanted.add("key")
+
+    def update(grads: Any, state: Any, params: Any = None, **extras: Any) -> tuple[Any, Any]:
+        taken = {name: value for name, value in extras.items() if name in wanted}
+        return offer(plain.update, taken, grads, state, params)
+
+    return optax.GradientTransformationExtraArgs(plain.init, update)
+
+
+def as_method(method: Any) -> optax.GradientTransformationExtraArgs:
+    if isinstance(method, optax.MultiSteps):
+        method = optax.GradientTransformationExtraArgs(method.init, method.update)
+    if not (hasattr(method, "init") and hasattr(method, "update")):
+        allowed = "an optax.GradientTransformation, such as optax.sgd(0.1)"
+        raise checks.refuse("method", allowed, method)
+    # optax.lookahead wants a pair of parameters, and its type does not tell it apart.
+    if getattr(method.init, "__qualname__", "").startswith("lookahead.<locals>"):
+        method = _with_slow_weights_in_state(method)
+    if isinstance(method, optax.GradientTransformationExtraArgs):
+        return method
+    return _with_named_keywords(method)

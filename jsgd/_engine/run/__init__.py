@@ -1,0 +1,1 @@
+"""Shares the compiled loops among cores, devices and hosts."""

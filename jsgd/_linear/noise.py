@@ -1,0 +1,91 @@
+"""The expected covariance of one draw's gradient, given the moments of e = x − x*.
+
+Everything is in the Hessian's eigenbasis. Where only diagonals interact, a matrix is its diagonal.
+"""
+
+from typing import Any, ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jsgd.problems import Problem
+from jsgd.problems.linear.analysis import LeastSquaresAnalysis
+from jsgd.problems.objective import pytree
+from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
+
+
+class NotExactError(ValueError):
+    """No exact expectation is proved for this problem and method."""
+
+
+@pytree
+class DiagonalNoise:
+    """Additive noise has only `constant`. Gaussian rows add HSH + tr(HS)·H."""
+
+    constant: Any
+    row_variances: Any
+    dense: ClassVar[bool] = False
+
+    def __call__(self, mean: jax.Array, second: jax.Array) -> jax.Array:
+        h = self.row_variances
+        return (
+            self.constant if h is None else self.constant + h * (h * second + jnp.sum(h * second))
+        )
+
+    def cost(self) -> float:
+        return len(self.constant)
+
+
+@pytree
+class RowNoise:
+    """Rows drawn from a table, whose gradients are aᵢaᵢᵀe plus their value at x*.
+
+    The latter are centred, since a difference of second moments would leave rounding as noise.
+    """
+
+    rows: Any
+    at_optimum: Any  # the centred gradients
+    covariance: Any  # of those
+    data_curvatures: Any  # the eigenvalues of the Hessian without its l2 term
+    dense: ClassVar[bool] = True
+
+    def __call__(self, mean: jax.Array, second: jax.Array) -> jax.Array:
+        A, h = self.rows, self.data_curvatures
+        sizes, shifts = jnp.sum((A @ second) * A, axis=1), A @ mean
+        half = A.T @ (sizes[:, None] / 2 * A + shifts[:, None] * self.at_optimum) / len(A)
+        return half + half.T - jnp.outer(h, h) * second + self.covariance
+
+    def cost(self) -> float:
+        return self.rows.size * self.rows.shape[1]
+
+
+Noise = DiagonalNoise | RowNoise
+
+
+def noise_of(problem: Problem) -> Noise:
+    analysis = problem.analysis
+    if not isinstance(analysis, NoisyQuadraticAnalysis | StreamingAnalysis | LeastSquaresAnalysis):
+        raise NotExactError(
+            f"the problem must be quadratic, streaming_regression or least_squares; got {problem}"
+        )
+    if problem.ball is not None:
+        raise NotExactError("the projection onto a ball is not linear")
+    if not problem.sampler.uniform:
+        raise NotExactError(
+            f"batches must be fresh and uniform at every step; got {problem.sampler}"
+        )
+    hessian = analysis.hessian
+    if problem.noiseless:
+        return DiagonalNoise(np.zeros_like(hessian.values), None)
+    if isinstance(analysis, StreamingAnalysis):
+        return DiagonalNoise(2 * analysis.minimum * hessian.values, hessian.values)
+    if isinstance(analysis, LeastSquaresAnalysis):
+        rows = analysis.rows_in_basis()
+        gradients = analysis.residuals[:, None] * rows
+        gradients -= gradients.mean(axis=0)
+        covariance = gradients.T @ gradients / len(rows)
+        return RowNoise(rows, gradients, covariance, analysis.data_curvatures)
+    if not analysis.law.has_variance:
+        raise NotExactError(f"the noise must have a finite variance; got {analysis.law}")
+    return DiagonalNoise(analysis.noise_by_direction, None)

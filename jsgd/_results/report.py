@@ -1,0 +1,174 @@
+"""The verdict on a claim, with its evidence."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jsgd._core import exports
+from jsgd._core.checks import Floats
+from jsgd._core.exports import PathLike, plain
+from jsgd._core.steps import Steps
+from jsgd._core.storage import Result
+from jsgd._engine.run.groups import Divergence
+from jsgd._results.display import assignments, html_table, labelled_lines
+from jsgd._stats.rule import Verdict
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_CURVES = ("mean", "stderr", "lower", "upper", "exact", "bound")
+_RUNS_SHOWN = 4
+
+
+def runs_of(steps: Steps) -> list[list[int]]:
+    """Sorted steps, as [first, last] for each stretch of consecutive ones."""
+    breaks = np.flatnonzero(np.diff(steps) > 1)
+    return np.column_stack([steps[np.append(0, breaks + 1)], steps[np.append(breaks, -1)]]).tolist()
+
+
+def _runs_in_words(runs: list[list[int]]) -> str:
+    def in_words(some: list[list[int]]) -> str:
+        return ", ".join(str(a) if a == b else f"{a} to {b}" for a, b in some)
+
+    if len(runs) <= _RUNS_SHOWN:
+        return in_words(runs)
+    count = sum(last - first + 1 for first, last in runs)
+    return f"{in_words(runs[:2])}, …, {in_words(runs[-1:])} ({count} steps)"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Report(Result, tag="Report"):
+    """What `verify` returns.
+
+    Attributes:
+        verdict: equals "holds", "violated", "inconclusive" or "not applicable".
+        evidence: "exact", "certified" or "empirical"; None if nothing was run.
+        reason: for any verdict but "holds", why, and what to change.
+        tightness: the largest measured/bound, reached at `tightest_step`, among the steps where the
+            metric has halved or doubled or is over the bound. It is NaN if there are none.
+        coverage: for each kind of test, the asserted steps that had it, as runs [first, last].
+        vacuous: whether the bound never falls below the metric's starting value.
+        steps: the recorded steps. Each curve has one entry for each, or is None.
+        mean: the mean over seeds, with its `stderr`, and the band from `lower` to `upper`.
+        exact: the true expectation.
+        bound: the claim's bound; infinite where none is asserted.
+        band_reliable: False if one seed dominates, so that the band may miss the mean.
+        pathwise: whether the claim is about every path. The band is then the range of the seeds.
+        settings: with `versions`, what is needed to repeat the run.
+    """
+
+    claim: str
+    problem: str
+    metric: str
+    verdict: Verdict
+    evidence: str | None = None
+    reason: str = ""
+    tightness: float = float("nan")
+    tightest_step: int | None = None
+    vacuous: bool = False
+    diverged: int = 0
+    first_diverged: Divergence | None = None
+    notes: list[str] = dataclasses.field(default_factory=list)
+    hypotheses: dict[str, bool]
+    steps: Steps = dataclasses.field(default_factory=lambda: np.zeros(0, np.int64))
+    mean: Floats | None = None
+    stderr: Floats | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    exact: Floats | None = None
+    bound: Floats | None = None
+    band_reliable: bool = True
+    pathwise: bool = False
+    coverage: dict[str, list[list[int]]] = dataclasses.field(
+        default_factory=dict, metadata={"optional": True}
+    )
+    seconds: float = 0.0
+    settings: dict[str, Any]
+    versions: dict[str, str]
+
+    def __bool__(self) -> bool:
+        """Whether the claim holds, so that `assert report` can fail."""
+        return self.verdict == Verdict.HOLDS
+
+    @property
+    def outcome(self) -> str:
+        """The verdict with its qualifications, such as "holds (empirical)"."""
+        slack = self.settings["slack"]
+        verdict = f"holds within {slack:g}" if slack and self else self.verdict
+        graded = self.verdict in (Verdict.HOLDS, Verdict.VIOLATED)
+        return f"{verdict} ({self.evidence})" if graded else str(verdict)
+
+    @property
+    def last_ratio(self) -> tuple[int, float] | None:
+        """The last step where the bound is asserted, and measured/bound there."""
+        sampled = self.upper if self.pathwise else self.mean
+        measured = sampled if self.exact is None else self.exact
+        if measured is None or self.bound is None:
+            return None
+        last = np.flatnonzero(self.bound < np.inf)[-1]
+        with np.errstate(all="ignore"):
+            return int(self.steps[last]), float(measured[last] / self.bound[last])
+
+    @property
+    def covered(self) -> str:
+        """`coverage` in words."""
+        return "; ".join(f"{test}: {_runs_in_words(runs)}" for test, runs in self.coverage.items())
+
+    def _lines(self) -> list[tuple[str, str]]:
+        lines = [("problem", self.problem)]
+        if self.settings["parameters"]:
+            lines.append(("with", assignments(self.settings["parameters"])))
+        if self.last_ratio is not None:
+            steps, seeds = self.settings["steps"], self.settings["seeds"]
+            what = f"{self.metric} on every path drawn" if self.pathwise else self.metric
+            lines.append(("run", f"{what}, {steps} steps, {seeds} seeds, {self.seconds:.2g} s"))
+            last, ratio = self.last_ratio
+            ending = "" if last == self.tightest_step else f"; {ratio:.3g} at step {last}"
+            where = f"{self.tightness:.4g} of the bound at step {self.tightest_step}"
+            where = (
+                "none, as the metric neither halved nor doubled"
+                if self.tightest_step is None
+                else where
+            )
+            lines.append(("tightness", where + ending))
+        if self.coverage:
+            lines.append(("steps", self.covered))
+        if self.first_diverged is not None:
+            step, seed = self.first_diverged
+            lines.append(("diverged", f"{self.diverged} seeds; first seed {seed}, at step {step}"))
+        reasons = [("reason", self.reason)] if self.reason else []
+        return lines + reasons + [("note", note) for note in self.notes]
+
+    def __repr__(self) -> str:
+        return labelled_lines(f"{self.claim}: {self.outcome}", self._lines())
+
+    def _repr_html_(self) -> str:
+        return html_table(f"{self.claim}: {self.outcome}", self._lines())
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draws the mean, its band and the bound on `ax`, or on new axes, and returns them."""
+        from jsgd import plots
+
+        return plots.plot_report(self, ax)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field in JSON's types. NaN and infinity are the strings "nan" and "inf"."""
+        return plain({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
+
+    def to_json(self, path: PathLike | None = None) -> str:
+        """The report as JSON, which is also written to `path` if that is given."""
+        return exports.to_json(self.to_dict(), path)
+
+    def to_csv(self, path: PathLike | None = None) -> str:
+        """One row for each recorded step, with the verdict, settings and versions on each."""
+        return exports.to_csv([self.as_block()], path)
+
+    def as_block(self) -> exports.Block:
+        curves = {name: getattr(self, name) for name in _CURVES}
+        columns = {name: curve.tolist() for name, curve in curves.items() if curve is not None}
+        names = ("claim", "problem", "metric", "verdict", "evidence", "reason", "notes", "diverged")
+        shared = {name: getattr(self, name) for name in names}
+        shared |= {"use_exact" if k == "exact" else k: v for k, v in self.settings.items()}
+        shared["versions"] = self.versions
+        return {"step": self.steps.tolist(), **columns}, shared

@@ -1,0 +1,1 @@
+"""Problems made from a user's own functions."""

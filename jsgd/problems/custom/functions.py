@@ -1,0 +1,224 @@
+"""Problems made from a user's own functions, on any pytree of parameters."""
+
+import functools
+import math
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jsgd._core import checks
+from jsgd._engine.compile import jaxprs
+from jsgd.problems.custom.skeleton import Skeleton
+from jsgd.problems.custom.supplied import SuppliedAnalysis
+from jsgd.problems.objective import Objective, pytree, static, to_device
+from jsgd.problems.problem import Problem, like
+from jsgd.problems.sampling.randomness import default_key
+from jsgd.problems.sampling.samplers import Rows, take
+
+Function = Callable[..., Any]
+_CHUNK_ROWS = 256
+# Names the scope of code that defines F, where a draw from a fixed key is just a constant.
+PART_OF_F = "part_of_F"
+
+
+@pytree
+class CustomObjective(Objective):
+    """Its methods are not jitted, so that what the user's functions close over is read anew."""
+
+    skeleton: Skeleton = static()
+    example_loss: Function | None = static()
+
+    def assemble(self, x: Any) -> Any:
+        return self.skeleton.assemble(x)
+
+    def parameters(self, model: Any) -> Any:
+        return self.skeleton.parameters(model)
+
+    def _one_loss(self, x: Any, example: Any) -> jax.Array:
+        assert self.example_loss is not None
+        value = jnp.asarray(self.example_loss(self.assemble(x), example))
+        if value.size != 1:
+            raise ValueError(f"loss must return one number for one example; got {value.shape}")
+        return value.reshape(())
+
+    def _losses(self, x: Any, examples: Any) -> jax.Array:
+        return jax.vmap(self._one_loss, (None, 0))(x, examples)
+
+    def grad(self, x: Any, sample: Any) -> Any:
+        return jax.grad(self.loss)(x, sample)
+
+    def full_grad(self, x: Any) -> Any:
+        return jax.grad(self.value)(x)
+
+
+@pytree
+class FiniteSum(CustomObjective):
+    data: Any
+
+    def _one_loss(self, x: Any, example: Any) -> jax.Array:
+        with jax.named_scope(PART_OF_F):
+            return CustomObjective._one_loss(self, x, example)
+
+    def version(self, x: Any) -> Hashable:
+        return _version(self._one_loss, x, jax.tree.map(lambda column: column[0], self.data))
+
+    @property
+    def rows(self) -> int:
+        return len(jax.tree.leaves(self.data)[0])
+
+    def numbers_read(self, batch: int) -> int:
+        return batch * sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(self.data))
+
+    def _examples(self, indices: jax.Array | None) -> Any:
+        return self.data if indices is None else jax.tree.map(lambda a: take(a, indices), self.data)
+
+    def loss(self, x: Any, sample: Rows) -> jax.Array:
+        return sample.weighted(self._losses(x, self._examples(sample.indices))).mean()
+
+    def row_entries(self, x: Any, indices: jax.Array | None) -> Any:
+        return jax.vmap(jax.grad(self._one_loss), (None, 0))(x, self._examples(indices))
+
+    def weighted_sum(self, entries: Any, indices: jax.Array | None, weights: jax.Array) -> Any:
+        return jax.tree.map(lambda column: jnp.tensordot(weights, column, 1), entries)
+
+    def value(self, x: Any) -> jax.Array:
+        loss = jax.checkpoint(functools.partial(self._one_loss, x))
+        return lax.map(loss, self.data, batch_size=_CHUNK_ROWS).mean()
+
+
+@pytree
+class Stochastic(CustomObjective):
+    sample: Function = static()
+    example_grad: Function | None = static()
+    expected_loss: Function | None = static()
+    sample_size: int = static()
+
+    @property
+    def has_loss(self) -> bool:
+        return self.example_loss is not None
+
+    @property
+    def estimated(self) -> bool:
+        return self.expected_loss is None
+
+    def numbers_drawn(self, batch: int) -> int:
+        return batch * self.sample_size
+
+    def draw(self, key: jax.Array, steps: int, batch: int) -> Any:
+        return jax.vmap(jax.vmap(self.sample))(jax.random.split(default_key(key), (steps, batch)))
+
+    def loss(self, x: Any, sample: Any) -> jax.Array:
+        return self._losses(x, sample).mean()
+
+    def grad(self, x: Any, sample: Any) -> Any:
+        if self.example_grad is None:
+            return super().grad(x, sample)
+        grads = jax.vmap(functools.partial(self.example_grad, self.assemble(x)))(sample)
+        mean = jax.tree.map(lambda leaf: leaf.mean(axis=0), grads)
+        return like("the result of grad", self.parameters(mean), x)
+
+    def value(self, x: Any) -> jax.Array:
+        assert self.expected_loss is not None
+        with jax.named_scope(PART_OF_F):
+            return jnp.reshape(self.expected_loss(self.assemble(x)), ())
+
+    def version(self, x: Any) -> Hashable:
+        return _version(self.value, x)
+
+
+def _version(function: Function, *arguments: Any) -> Hashable:
+    with jax.enable_x64(True):
+        closed = jax.make_jaxpr(lambda *fresh: function(*fresh))(*to_device(arguments))
+    return object() if jaxprs.calls_back(closed.jaxpr) else jaxprs.describe(closed)
+
+
+def _function(name: str, function: Any, optional: bool = False) -> Any:
+    if not callable(function) and not (optional and function is None):
+        raise checks.refuse(name, "a function", function)
+    return function
+
+
+def _problem(
+    name: str, objective: CustomObjective, x0: Any, x_star: Any, constants: Mapping[str, Any] | None
+) -> Problem:
+    start = jax.tree.map(functools.partial(checks.finite_array, "x0"), objective.parameters(x0))
+    given = dict(constants or {})
+    x_star = given.pop("x_star", x_star)
+    minimiser = None if x_star is None else like("x_star", objective.parameters(x_star), start)
+    return Problem(name, objective, SuppliedAnalysis(given, minimiser), start)
+
+
+def _column(leaf: Any) -> np.ndarray:
+    array = np.array(leaf.toarray() if hasattr(leaf, "toarray") else leaf)
+    if array.ndim == 0:
+        raise checks.refuse("data", "arrays with one row for each example", leaf)
+    return array if array.dtype.kind in "biu" else checks.finite_array("data", array)
+
+
+def finite_sum(
+    loss: Function,
+    data: Any,
+    *,
+    x0: Any,
+    x_star: Any = None,
+    constants: Mapping[str, Any] | None = None,
+) -> Problem:
+    """F(x) is the mean of `loss(x, example)` over the examples in `data`.
+
+    Args:
+        loss: returns one number for one example.
+        data: a pytree of arrays, each with one row for each example.
+        x0: the start: any pytree, such as a Flax or Equinox model. Its floats are optimised.
+        x_star: a minimiser, if you know one.
+        constants: what you know of `convex`, `mu`, `mu_each`, `L`, `L_max`, `f_star` and
+            `lower_bound`, and for a single
+            example, of `variance`, `second_moment`, `variance_at_optimum` and the pair `sigma2`,
+            `c`. Reports mark these as supplied.
+    """
+    columns = jax.tree.map(_column, data)
+    lengths = sorted({len(leaf) for leaf in jax.tree.leaves(columns)})
+    if len(lengths) != 1 or lengths[0] == 0:
+        raise checks.refuse("data", "arrays that have the same, positive number of rows", lengths)
+    objective = FiniteSum(Skeleton.of(x0), _function("loss", loss), columns)
+    return _problem(f"finite sum of {lengths[0]}", objective, x0, x_star, constants)
+
+
+def stochastic(
+    sample: Function,
+    *,
+    x0: Any,
+    loss: Function | None = None,
+    grad: Function | None = None,
+    value: Function | None = None,
+    x_star: Any = None,
+    constants: Mapping[str, Any] | None = None,
+) -> Problem:
+    """F(x) = E loss(x, ξ), with ξ = `sample(key)`; or, given only `grad`, a root of E grad(x, ξ).
+
+    Args:
+        sample: draws one ξ, a pytree of arrays, from a JAX key.
+        x0: the start, as for `finite_sum`.
+        loss: one number for one ξ.
+        grad: the stochastic gradient for one ξ. By default the derivative of `loss`.
+        value: F itself, if you know it. Without it, F and ‖∇F‖² are estimated without bias from
+            fresh samples.
+        x_star: a minimiser or root, if you know one.
+        constants: as for `finite_sum`.
+    """
+    if loss is None and grad is None:
+        raise ValueError("stochastic needs loss or grad; got neither")
+    with jax.enable_x64(True):
+        shapes = jax.eval_shape(lambda: _function("sample", sample)(jax.random.key(0)))
+    objective = Stochastic(
+        Skeleton.of(x0),
+        _function("loss", loss, optional=True),
+        sample,
+        _function("grad", grad, optional=True),
+        _function("value", value, optional=True),
+        sum(leaf.size for leaf in jax.tree.leaves(shapes)),
+    )
+    return _problem("stochastic problem", objective, x0, x_star, constants)

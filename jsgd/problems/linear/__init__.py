@@ -1,0 +1,1 @@
+"""Linear models on a table of data."""

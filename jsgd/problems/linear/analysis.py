@@ -1,0 +1,244 @@
+"""Constants of linear models."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jsgd._core.checks import Floats
+from jsgd._core.precision import EPSILON
+from jsgd.problems.analysis import ROUNDING, Analysis, Ball, Frontier, SlopeLimit
+from jsgd.problems.linear.objective import LinearModel
+from jsgd.problems.linear.solver import Solver
+from jsgd.problems.objective import Optimum
+from jsgd.problems.quadratics import grading
+from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
+from jsgd.problems.quadratics.spectrum import Spectrum
+
+
+def _squared_norms(features: Floats) -> Floats:
+    return np.einsum("ij,ij->i", features, features)
+
+
+def _variance(A: Floats, slopes: Floats, mean: Floats, weights: Any) -> float:
+    """Of weightᵢ·slopeᵢ·aᵢ about its mean, when row i has the probability 1/(n·weightᵢ)."""
+    return float(np.mean(_squared_norms((weights * slopes)[:, None] * A - mean) / weights))
+
+
+def analyse_least_squares(features: Floats, targets: Floats, l2: float) -> Analysis:
+    rows, size = features.shape
+    # Singular values, not eigenvalues of AᵀA, so that ill-conditioned data keeps its μ.
+    triangle = np.asarray(np.linalg.qr(np.column_stack([features, targets]), "r"))[:size]
+    triangle /= np.sqrt(rows)
+    factors = grading.factorise(triangle[:, :size], rows, l2)
+    if factors is None or _has_lost_rank(features, int(np.sum(factors.singular > 0))):
+        return UnresolvedLeastSquares(features, triangle[:, :size], l2)
+    return LeastSquaresAnalysis(features, targets, l2, factors, triangle[:, size] @ factors.left)
+
+
+def _has_lost_rank(features: Floats, rank: int) -> bool:
+    is_in_doubt = rank < min(features.shape) and grading.is_graded(features.T)
+    return is_in_doubt and grading.rank_with_rows_alike(features) > rank
+
+
+class UnresolvedLeastSquares(Analysis):
+    """Columns so nearly dependent that float64 cannot find x*. Only the curvature is bounded."""
+
+    non_negative = True
+
+    def __init__(self, features: Floats, root: Floats, l2: float) -> None:
+        self._sizes, self._root, self._l2 = _squared_norms(features), root, l2
+
+    @property
+    def convex(self) -> bool:
+        return True
+
+    @property
+    def mu(self) -> float:
+        return self._l2
+
+    @property
+    def lower_bound(self) -> float:
+        return 0.0
+
+    @functools.cached_property
+    def L(self) -> float:  # type: ignore[override]
+        return float(np.linalg.norm(self._root, 2)) ** 2 + self._l2
+
+    def importance(self) -> Floats:
+        return self._sizes + self._l2
+
+
+class LeastSquaresAnalysis(QuadraticAnalysis):
+    non_negative = True
+
+    def __init__(
+        self, features: Floats, targets: Floats, l2: float, factors: grading.Factors, along: Floats
+    ) -> None:
+        """`along` has the targets' root mean square along each left singular vector."""
+        rows, (_, singular, right) = len(features), factors
+        h, pull = singular**2 + l2, singular * along
+        minimiser = (pull / np.where(h > 0, h, 1.0)) @ right
+        residuals = features @ minimiser - targets
+        terms = np.abs(features) @ np.abs(minimiser)
+        if np.abs(residuals).max() <= 64 * EPSILON * terms.max():  # the model interpolates
+            residuals = np.zeros(rows)
+        minimum = float(residuals @ residuals / rows + l2 * minimiser @ minimiser) / 2
+        super().__init__(Spectrum(h, right.T), minimiser, minimum)
+        self.features, self.residuals, self.l2 = features, residuals, l2
+        self.data_curvatures = singular**2  # the Hessian's eigenvalues without the l2 term
+
+    def rows_in_basis(self) -> Floats:
+        """Along a direction in which the data is flat, they are 0 and not rounding."""
+        return self.hessian.into_basis(self.features) * (self.data_curvatures > 0)
+
+    @property
+    def L_max(self) -> float:
+        return float(np.max(self.weights * _squared_norms(self.features))) + self.l2
+
+    @property
+    def mu_each(self) -> float:
+        return self.l2
+
+    def importance(self) -> Floats:
+        return _squared_norms(self.features) + self.l2
+
+    @functools.cached_property
+    def noise(self) -> QuadraticVariance:
+        A, r, h = self.rows_in_basis(), self.residuals, self.data_curvatures
+        sizes, mean = (
+            self.weights * _squared_norms(A),
+            -self.l2 * self.hessian.into_basis(self.minimiser),
+        )
+        fourth = (A.T * sizes) @ A / len(A)
+        Q = fourth - np.diag(h**2)
+        spreads = np.sqrt(np.diag(fourth))
+        if np.all(np.abs(Q) <= ROUNDING * np.outer(spreads, spreads)):  # all rows are alike
+            Q = np.zeros_like(Q)
+        b = (sizes * r) @ A / len(A) - h * mean
+        return QuadraticVariance(Q, b, _variance(A, r, mean, self.weights))
+
+
+class LipschitzAnalysis(Analysis):
+    """For a loss whose slope is at most γ in size."""
+
+    non_negative = True
+
+    def __init__(self, model: LinearModel) -> None:
+        self._A, self._loss, self._l2 = model.features, model.link, model.l2
+        self._b = np.zeros(model.rows) if model.offsets is None else model.offsets
+        self._norms = np.sqrt(_squared_norms(self._A))
+        self._gamma = max(map(abs, self._loss.slope_range))
+        self._solutions: dict[tuple[float, bytes] | None, Optimum | None] = {}
+
+    @functools.cached_property
+    def _top_eigenvalue(self) -> float:
+        A = self._A if self._A.shape[0] >= self._A.shape[1] else self._A.T
+        return float(np.linalg.eigvalsh(A.T @ A)[-1]) / len(self._A)
+
+    @property
+    def _data_gradient(self) -> float:
+        """D, which bounds the norm of the gradient of the mean loss."""
+        return self._gamma * float(min(self._norms.mean(), np.sqrt(self._top_eigenvalue)))
+
+    @property
+    def convex(self) -> bool:
+        return self._loss.convex
+
+    @property
+    def mu(self) -> float | None:
+        return self._l2 if self.convex else None
+
+    @property
+    def mu_each(self) -> float | None:
+        return self.mu
+
+    @property
+    def lower_bound(self) -> float:
+        return 0.0
+
+    @property
+    def slope_limit(self) -> SlopeLimit:
+        return SlopeLimit(self._data_gradient, self._l2)
+
+    def importance(self) -> Floats:
+        curvature = self._loss.max_curvature
+        return self._norms if curvature is None else curvature * self._norms**2 + self._l2
+
+    @property
+    def L(self) -> float | None:
+        curvature = self._loss.max_curvature
+        return None if curvature is None else self._l2 + curvature * self._top_eigenvalue
+
+    @property
+    def L_max(self) -> float | None:
+        curvature = self._loss.max_curvature
+        return (
+            None
+            if curvature is None
+            else self._l2 + curvature * float(np.max(self.weights * self._norms**2))
+        )
+
+    def optimum(self, ball: Ball | None) -> Optimum | None:
+        return self._solution(ball) if self.convex else None
+
+    def _solution(self, ball: Ball | None) -> Optimum | None:
+        free = self._solution(None) if ball is not None and self._l2 > 0 else None
+        if ball is not None and free is not None and ball.contains(free.x):
+            return free
+        key = None if ball is None else (ball.radius, np.asarray(ball.center, float).tobytes())
+        if key not in self._solutions:
+            self._solutions[key] = Solver(self._loss, self._A, self._b, self._l2, ball).solve()
+        return self._solutions[key]
+
+    @functools.cached_property
+    def variance_at_optimum(self) -> float | None:  # type: ignore[override]
+        optimum = None if self.L is None else self.optimum(None)
+        return None if optimum is None else self.variance_at(optimum.x)
+
+    def variance(self, beta: float, ball: Ball | None) -> float:
+        return beta * self._gamma**2 * float(np.mean(self.weights * self._norms**2))
+
+    def variance_at(self, x: Floats) -> float:
+        with jax.enable_x64(True):
+            slopes = np.asarray(self._loss.slope(self._A @ x - self._b))
+        return _variance(self._A, slopes, slopes @ self._A / len(slopes), self.weights)
+
+    def frontier(self, beta: float) -> Frontier:
+        anywhere = self.variance(beta, None)
+
+        def least_sigma2(c: float) -> float:
+            # Expected smoothness gives a second pair, from the noise at the minimiser.
+            if self.L is None or self.L_max is None or self.variance_at_optimum is None:
+                return anywhere
+            if c * self._l2 < 2 * ((1 - beta) * self.L + beta * self.L_max):
+                return anywhere
+            return min(anywhere, 2 * beta * self.variance_at_optimum)
+
+        return Frontier(1.0, least_sigma2 if self._l2 > 0 else lambda c: anywhere)
+
+    def second_moment(self, beta: float, ball: Ball | None) -> float | None:
+        if ball is None and self._l2 > 0:
+            return None
+        D, decay = self._data_gradient, 0.0 if ball is None else self._l2 * ball.farthest_from()
+        return (1 - beta) * D**2 + self.variance(beta, ball) + 2 * D * decay + decay**2
+
+    def gap_limit(self, ball: Ball | None, reach: Floats) -> Floats | None:
+        if (optimum := self._solution(ball)) is None:
+            return None
+        at_origin = float(self._loss.value(-self._b).mean()) - optimum.lower
+        return at_origin + self._data_gradient * reach + self._l2 * reach**2 / 2
+
+    def invariant_radius(self, start: float, step_size: float) -> float | None:
+        if not 0 < step_size * self._l2 <= 1 + ROUNDING:
+            return None
+        return max(start, self._gamma * float(np.max(self.weights * self._norms)) / self._l2)
+
+    def reach(self, start: float, step_sizes: Callable[[], Floats]) -> Floats:
+        limits = step_sizes().copy()
+        push = self._gamma * float(np.max(self.weights * self._norms))
+        for t, step_size in enumerate(limits.tolist()):
+            limits[t] = start = abs(1 - step_size * self._l2) * start + step_size * push
+        return limits

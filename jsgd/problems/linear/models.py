@@ -1,0 +1,132 @@
+"""Linear models on a table of data: the mean loss plus (l2/2)‖x‖², with no intercept."""
+
+from typing import Any
+
+import numpy as np
+
+from jsgd._core import checks
+from jsgd._core.checks import Floats
+from jsgd.problems.linear import losses
+from jsgd.problems.linear.analysis import (
+    LeastSquaresAnalysis,
+    LipschitzAnalysis,
+    analyse_least_squares,
+)
+from jsgd.problems.linear.objective import LeastSquares, LinearModel
+from jsgd.problems.problem import Problem, like
+from jsgd.problems.quadratics.models import QuadraticObjective
+
+# Data is held dense, and the constants take d × d matrices.
+MAX_ENTRIES = 2**28
+MAX_FEATURES = 10_000
+
+
+def check_size(name: str, rows: int, columns: int) -> None:
+    if rows * columns > MAX_ENTRIES or columns > MAX_FEATURES:
+        raise ValueError(
+            f"{name} must have at most {MAX_FEATURES:,} columns and {MAX_ENTRIES:,} entries "
+            f"({MAX_ENTRIES * 8 // 2**30} GiB as dense float64); got {rows:,} × {columns:,}"
+        )
+
+
+def _features(features: Any) -> Floats:
+    if len(getattr(features, "shape", ())) == 2:
+        check_size("features", *features.shape)
+    dense = features.toarray() if hasattr(features, "toarray") else features
+    return checks.finite_array("features", dense, (2,))
+
+
+def _one_per_row(targets: Any, rows: int) -> Any:
+    column = np.asarray(targets.toarray() if hasattr(targets, "toarray") else targets)
+    if column.shape not in ((rows,), (rows, 1)):
+        raise ValueError(
+            f"targets must have shape ({rows},), one for each row of features; got {column.shape}"
+        )
+    return column.ravel()
+
+
+def _signs(labels: Any) -> Floats:
+    """The lower of two label values is −1, and the higher +1."""
+    if all(isinstance(label, str) for label in labels):
+        labels = labels.astype(str)
+    else:
+        labels = checks.finite_array("targets", labels)
+    classes = np.unique(labels).tolist()
+    if classes in ([-1], [1]):
+        return labels
+    if len(classes) != 2:
+        raise checks.refuse("targets", "two distinct labels", classes)
+    return np.where(labels == classes[1], 1.0, -1.0)
+
+
+def _start(name: str, features: Floats, l2: float, x0: Any) -> tuple[str, Floats]:
+    zeros = np.zeros(features.shape[1])
+    description = f"{name} {len(features)} × {len(zeros)}" + (f", l2 = {l2:g}" if l2 else "")
+    return description, like("x0", zeros if x0 is None else x0, zeros)
+
+
+def _lipschitz(
+    name: str, loss: losses.Loss, features: Any, targets: Any, l2: float, x0: Any
+) -> Problem:
+    A, l2 = _features(features), checks.non_negative("l2", l2)
+    column = _one_per_row(targets, len(A))
+    if isinstance(loss, losses.Logistic | losses.Hinge | losses.Sigmoid):
+        model = LinearModel(A * _signs(column)[:, None], None, l2, loss)
+    else:
+        model = LinearModel(A, checks.finite_array("targets", column), l2, loss)
+    description, start = _start(name, A, l2, x0)
+    return Problem(description, model, LipschitzAnalysis(model), start)
+
+
+def least_squares(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+    """The loss ½(aᵀx − y)². Where minimisers are not unique, x* is the shortest.
+
+    Args:
+        features: one row a for each example: NumPy, JAX, pandas, SciPy sparse or nested lists.
+        targets: one y for each row.
+        l2: the weight of ½‖x‖².
+        x0: the start. By default 0.
+
+    >>> constants = least_squares([[1.0], [1.0]], [-1.0, 3.0]).constants
+    >>> round(constants.f_star, 12), constants.x_star.round(12).tolist()
+    (2.0, [1.0])
+    """
+    A, l2 = _features(features), checks.non_negative("l2", l2)
+    y = checks.finite_array("targets", _one_per_row(targets, len(A)))
+    description, start = _start("least squares", A, l2, x0)
+    analysis = analyse_least_squares(A, y, l2)
+    if not isinstance(analysis, LeastSquaresAnalysis):
+        return Problem(description, LinearModel(A, y, l2, losses.Squared()), analysis, start)
+    whole = QuadraticObjective(analysis.hessian.root(), analysis.minimiser, analysis.minimum)
+    return Problem(description, LeastSquares(A, y, l2, losses.Squared(), whole), analysis, start)
+
+
+def logistic(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+    """The loss log(1 + exp(−y·aᵀx)). Any two label values mean y = −1 and +1, in sorted order."""
+    return _lipschitz("logistic", losses.Logistic(), features, targets, l2, x0)
+
+
+def hinge(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+    """The loss max(0, 1 − y·aᵀx). Any two label values mean y = −1 and +1, in sorted order."""
+    return _lipschitz("hinge", losses.Hinge(), features, targets, l2, x0)
+
+
+def sigmoid(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+    """The smooth, non-convex loss 1/(1 + exp(y·aᵀx)), with labels as for `logistic`.
+
+    F* is unknown. L and the noise constants are proved, and `lower_bound` is 0.
+    """
+    return _lipschitz("sigmoid", losses.Sigmoid(), features, targets, l2, x0)
+
+
+def absolute(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+    """The loss |aᵀx − y|, with subgradient 0 at the kink."""
+    return _lipschitz("absolute", losses.Absolute(), features, targets, l2, x0)
+
+
+def huber(
+    features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None, delta: float = 1.0
+) -> Problem:
+    """The loss u²/2 for a residual |u| ≤ delta, continued linearly beyond."""
+    loss = losses.Huber(checks.positive("delta", delta))
+    return _lipschitz("Huber", loss, features, targets, l2, x0)

@@ -1,0 +1,154 @@
+"""Reference solutions for linear models with a Lipschitz loss, certified by duality.
+
+Newton's method follows a path of smoothed problems, with a barrier for the ball. The result is
+then judged on the true problem, so the certificate does not rely on the solver's convergence.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from jsgd._core.checks import Floats
+from jsgd._core.precision import EPSILON
+from jsgd.problems.analysis import Ball, NoMinimiserError
+from jsgd.problems.linear.losses import Logistic, Loss
+from jsgd.problems.objective import Optimum
+from jsgd.problems.quadratics import grading
+
+_MAX_NEWTON_STEPS = 60
+# A logistic margin this large has no curvature left in float64 to steer Newton's method by.
+_SATURATED_MARGIN = 25.0
+_WIDEST = 1e-6  # for a certificate, as a share of F at the centre
+
+
+@dataclasses.dataclass
+class Solver:
+    """Minimises mean ℓ(Ax − b) + (l2/2)‖x‖² over the ball, or over all of space."""
+
+    loss: Loss
+    A: Floats
+    b: Floats
+    l2: float
+    ball: Ball | None
+
+    def __post_init__(self) -> None:
+        given = None if self.ball is None else self.ball.center
+        self.center = np.zeros(self.A.shape[1]) if given is None else given
+
+    def solve(self) -> Optimum | None:
+        """None if the certificate stays wide, as on columns that are dependent up to rounding."""
+        x = best = self.center
+        lower, upper = 0.0, self._value(x)  # every loss is non-negative
+        start = upper
+        scale = float(np.abs(self.A @ x - self.b).mean()) + self.loss.margin or 1.0
+        smooth = isinstance(self.loss, Logistic) and self.ball is None
+        for width in scale * 0.1 ** np.arange(1 if smooth else 15):
+            x, slopes = self._newton(x, width)
+            lower = max(lower, self._dual_value(slopes, x))
+            if smooth or self._value(x) <= upper:
+                best, upper = x, self._value(x)
+            if upper - lower <= 8 * EPSILON * start:
+                break
+        if smooth and self.l2 == 0 and (self.A @ best).max() > _SATURATED_MARGIN:
+            self._refuse_separable()
+        # Of evaluating F, here and on the device: the terms of a margin may cancel.
+        u, blur = self.A @ best - self.b, 4 * EPSILON * (np.abs(self.A) @ np.abs(best))
+        moved = np.maximum(self.loss.value(u - blur), self.loss.value(u + blur))
+        rounding = 64 * EPSILON * (start + upper) + float(np.mean(moved - self.loss.value(u)))
+        if not upper - lower <= _WIDEST * start + rounding:
+            return None
+        lower, upper = min(lower, upper) - rounding, upper + rounding
+        return Optimum(best, lower, upper, self._x_error(best, upper - lower))
+
+    def _value(self, x: Floats) -> float:
+        return float(self.loss.value(self.A @ x - self.b).mean() + self.l2 * (x @ x) / 2)
+
+    def _x_error(self, x: Floats, gap: float) -> float:
+        if self.l2 == 0:
+            return 0.0  # minimisers need not be unique, and bounds hold against this one too
+        gradient = self.loss.slope(self.A @ x - self.b) @ self.A / len(self.A) + self.l2 * x
+        return float(min(np.sqrt(2 * gap / self.l2), np.linalg.norm(gradient) / self.l2))
+
+    def _room(self, x: Floats) -> float:
+        """The barrier is −width·log(room)."""
+        if self.ball is None:
+            return np.inf
+        return self.ball.radius**2 - float(np.sum((x - self.center) ** 2))
+
+    def _newton(self, x: Floats, width: float) -> tuple[Floats, Floats]:
+        """The smoothed problem's minimiser, and the slopes that the last step predicts there."""
+        rows, size = self.A.shape
+        for _ in range(_MAX_NEWTON_STEPS):
+            u, offset, room = self.A @ x - self.b, x - self.center, self._room(x)
+            slopes, curvatures = self.loss.smoothed(u, width)
+            gradient = slopes @ self.A / rows + self.l2 * x + 2 * width / room * offset
+            hessian = (self.A.T * curvatures) @ self.A / rows
+            hessian += (self.l2 + 2 * width / room) * np.eye(size)
+            hessian += 4 * width / room**2 * np.outer(offset, offset)
+            # Scaling first keeps columns of very different size from passing for rank deficiency.
+            unit = 1 / np.sqrt(np.where(np.diag(hessian) > 0, np.diag(hessian), 1.0))
+            step = -unit * np.linalg.lstsq(hessian * np.outer(unit, unit), unit * gradient)[0]
+            change = self.A @ step
+            slopes = slopes + curvatures * change
+            length = self._step_length(x, step, u, change, width)
+            x = x + length * step
+            if length == 0 or -(gradient @ step) <= 1e-18 * width:
+                break
+        return x, slopes
+
+    def _step_length(
+        self, x: Floats, step: Floats, u: Floats, change: Floats, width: float
+    ) -> float:
+        """Halves the step until it does not overshoot. Slopes stay accurate where values do not."""
+
+        def derivative(length: float) -> float:
+            moved = x + length * step
+            room = self._room(moved)
+            if room <= 0:
+                return np.inf
+            slopes = self.loss.smoothed(u + length * change, width)[0]
+            pull = self.l2 * moved + 2 * width / room * (moved - self.center)
+            return float(slopes @ change / len(u) + pull @ step)
+
+        allowed = -0.1 * derivative(0.0)
+        return next((t for t in 0.5 ** np.arange(40) if derivative(t) <= allowed), 0.0)
+
+    def _dual_value(self, slopes: Floats, near: Floats) -> float:
+        """A lower bound on F*: ℓ(u) ≥ αu − ℓ*(α) for every slope α."""
+        slopes = np.clip(slopes, *self.loss.slope_range)
+        constant = -float(np.mean(self.loss.conjugate(slopes) + slopes * self.b))
+        linear = slopes @ self.A / len(self.A)
+        # A column's sum that is 0 up to its rounding can be taken at a point `near` x*.
+        balanced = np.abs(linear) <= 1e3 * EPSILON * (np.abs(slopes) @ np.abs(self.A)) / len(self.A)
+        constant += float(linear[balanced] @ near[balanced])
+        linear = np.where(balanced, 0.0, linear)
+        if self.ball is None and self.l2 == 0:
+            return constant if balanced.all() else -np.inf
+        # What is left is to minimise linearᵀx + (l2/2)‖x‖² over the domain.
+        pull = linear + self.l2 * self.center
+        stiffness = self.l2
+        if self.ball is not None:
+            stiffness = max(self.l2, float(np.linalg.norm(pull)) / self.ball.radius)
+        x = self.center - pull / (stiffness or 1.0)
+        return constant + float(linear @ x + self.l2 * (x @ x) / 2)
+
+    def _refuse_separable(self) -> None:
+        """The logistic loss has no minimiser if some direction raises a margin and lowers none."""
+        import scipy.optimize  # slow to load, and seldom needed
+
+        # The solver's tolerances are absolute, so no column or row may be small.
+        rows = grading.whitened(self.A)
+        rows /= grading.column_norms(rows.T)[:, None]
+        search = scipy.optimize.linprog(
+            np.zeros(rows.shape[1]),
+            A_ub=-rows,
+            b_ub=np.zeros(len(rows)),
+            A_eq=rows.mean(axis=0, keepdims=True),
+            b_eq=[1.0],
+            bounds=(None, None),
+        )
+        if search.success and (rows @ search.x).min() >= -1e-11 * np.linalg.norm(search.x):
+            raise NoMinimiserError(
+                "the labels are separable, so with l2 = 0 the logistic loss has no minimiser. "
+                "Set l2 above 0, or restrict the problem with on_ball(radius)."
+            )

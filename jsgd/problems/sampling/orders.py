@@ -1,0 +1,97 @@
+"""Ways to pass through the rows other than by uniform draws."""
+
+import functools
+from typing import Any, ClassVar, Literal
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from jsgd._core.checks import Floats
+from jsgd.problems.objective import Objective, pytree, static
+from jsgd.problems.sampling.randomness import Flat, block_key, integers_below
+from jsgd.problems.sampling.samplers import Rows, Sampler, subset_variance_factor, take
+
+_BLOCK_STEPS = 64
+Order = Literal["reshuffled", "shuffled once", "in order"]
+
+
+@pytree
+class Epochs(Sampler):
+    """Each row once in each epoch. An epoch's last batch is padded with rows of weight 0."""
+
+    order: Order = static(default="reshuffled")
+    unbiased: ClassVar[bool] = False
+    uniform: ClassVar[bool] = False
+
+    def variance_factor(self, objective: Objective) -> float:
+        return subset_variance_factor(objective.rows or 1, self.batch)
+
+    def _epoch_steps(self, rows: int) -> int:
+        return -(-rows // self.batch)
+
+    def block_steps(self, objective: Objective) -> int:
+        steps = self._epoch_steps(objective.rows or 1)
+        return steps * max(1, _BLOCK_STEPS // steps)
+
+    def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> Rows:
+        own = block_key(key, block if self.order == "reshuffled" else 0)
+        return self._draw_rows(own, self.block_steps(objective), objective.rows)
+
+    @functools.partial(jax.jit, static_argnums=(2, 3))
+    def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
+        epochs, padded = steps // self._epoch_steps(rows), self._epoch_steps(rows) * self.batch
+        orders = jnp.arange(rows, dtype=jnp.uint32)[None]
+        if self.order != "in order":
+            count = epochs if self.order == "reshuffled" else 1
+            swaps = integers_below(key, count * rows, np.tile(np.arange(1, rows + 1), count))
+            orders = jax.vmap(_permutation)(swaps.reshape(count, rows))
+        indices = jnp.pad(
+            jnp.broadcast_to(orders, (epochs, rows)), ((0, 0), (0, padded - rows)), "edge"
+        )
+        weights = jnp.tile((jnp.arange(padded) < rows).astype(float), epochs)
+        shape = (self.batch,)
+        return Rows(Flat(indices.ravel(), shape), None if padded == rows else Flat(weights, shape))
+
+    def __str__(self) -> str:
+        return f"batch {self.batch}, {self.order}"
+
+
+def _permutation(swaps: jax.Array) -> jax.Array:
+    """Inside-out Fisher–Yates, with swaps[i] uniform on 0..i. XLA's sort is slow."""
+
+    def insert(i: jax.Array, order: jax.Array) -> jax.Array:
+        j = lax.dynamic_index_in_dim(swaps, i, 0, False, allow_negative_indices=False)
+        order = lax.dynamic_update_index_in_dim(
+            order, take(order, j), i, 0, allow_negative_indices=False
+        )
+        return order.at[j].set(i, mode="promise_in_bounds", wrap_negative_indices=False)
+
+    return lax.fori_loop(jnp.uint32(0), jnp.uint32(len(swaps)), insert, jnp.zeros_like(swaps))
+
+
+@pytree
+class Importance(Sampler):
+    """Row i with probability pᵢ, and its gradient weighted by 1/(npᵢ)."""
+
+    thresholds: Any = None  # for 32 random bits
+    weights: Any = None
+    uniform: ClassVar[bool] = False
+
+    @classmethod
+    def proportional_to(cls, importance: Floats, batch: int) -> "Importance":
+        # Whole shares of 2³², so that the weights undo the true probabilities exactly.
+        rows = len(importance)
+        shares = 1 + np.floor(importance / importance.sum() * (2**32 - 2 * rows)).astype(np.int64)
+        shares[np.argmax(shares)] += 2**32 - shares.sum()
+        return cls(batch, np.cumsum(shares)[:-1].astype(np.uint32), 2**32 / (rows * shares))
+
+    @functools.partial(jax.jit, static_argnums=(2, 3))
+    def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
+        bits = jax.random.bits(key, (steps * self.batch,), jnp.uint32)
+        indices = jnp.searchsorted(self.thresholds, bits, side="right").astype(jnp.uint32)
+        return Rows(Flat(indices, (self.batch,)), Flat(take(self.weights, indices), (self.batch,)))
+
+    def __str__(self) -> str:
+        return f"batch {self.batch}, importance sampled"
