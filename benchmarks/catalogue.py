@@ -6,7 +6,8 @@ import multiprocessing
 from pathlib import Path
 
 import jsgd
-from jsgd.theorems.catalogue import CATALOGUE, Entry
+from jsgd.theorems import CATALOGUE
+from jsgd.theorems.decorator import Theorem
 
 PAGE = Path(__file__).parent.parent / "docs" / "theorems.md"
 EVALUATIONS = 400
@@ -36,10 +37,10 @@ def _escaped(text: str) -> str:
     return text.replace("*", "\\*").replace("|", "\\|")
 
 
-def statement(entry: Entry) -> str:
+def statement(entry: Theorem) -> str:
     """A theorem's section, up to its measured ratio."""
     (_, name), (_, summary), *parts = entry.outline.items()
-    arguments = ", ".join(inspect.signature(entry.theorem).parameters)
+    arguments = ", ".join(inspect.signature(entry).parameters)
     lines = "".join(f"- **{key.capitalize()}:** {_escaped(text)}\n" for key, text in parts)
     return f"\n## {name}\n\n`{name}({arguments})`. {_escaped(summary)}\n\n{lines}"
 
@@ -47,7 +48,7 @@ def statement(entry: Entry) -> str:
 def attack(name: str) -> str | None:
     """The theorem's section, or None if it broke or was never tested."""
     entry = CATALOGUE[name]
-    result = jsgd.falsify(entry.theorem, entry.ranges, evaluations=EVALUATIONS)
+    result = jsgd.falsify(entry, entry.ranges, evaluations=EVALUATIONS)
     if result.found or not result.evaluated:
         print(result, flush=True)
         return None

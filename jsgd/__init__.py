@@ -2,29 +2,34 @@
 
 import importlib.metadata
 
-from jsgd import datasets, problems, schedules, theorems
+from jsgd import assumptions, datasets, problems, schedules, theorems
 from jsgd._core.storage import load
 from jsgd._drivers.comparisons import Contender, compare, gradient_evaluations
+from jsgd._drivers.contracts import check_contract
+from jsgd._drivers.expectation import expect
 from jsgd._drivers.falsification.driver import falsify
 from jsgd._drivers.falsification.families import FAMILIES, Family
-from jsgd._drivers.oracle import OracleCheck, check_oracle
-from jsgd._drivers.replays import replay
-from jsgd._drivers.simulation import Run, simulate
-from jsgd._drivers.survey import Survey, applicable_theorems
+from jsgd._drivers.oracle import check_oracle
+from jsgd._drivers.simulation import replay, simulate, trajectory
+from jsgd._drivers.survey import applicable_theorems
 from jsgd._drivers.sweeps import sweep
 from jsgd._drivers.verification.driver import verify
 from jsgd._engine.keys import seed_key
-from jsgd._engine.paths import trajectory
+from jsgd._engine.run.plain import plain_engine
 from jsgd._linear.noise import NotExactError
-from jsgd._linear.recursion import Expectation, expect
+from jsgd._results.base import Result
 from jsgd._results.comparison import Comparison
+from jsgd._results.curves import Expectation, Run
 from jsgd._results.falsification import Falsification
 from jsgd._results.grid import Sweep
+from jsgd._results.listing import Survey
+from jsgd._results.oracle_check import OracleCheck
 from jsgd._results.report import Report
 from jsgd._stats.fits import Rate, fit_rate
 from jsgd._stats.rule import Verdict
 from jsgd.claims import Claim
 from jsgd.problems import Problem
+from jsgd.theorems.decorator import theorem
 from jsgd.transforms.averaging import average_iterates, averaged_iterate, suffix_average
 from jsgd.transforms.cost import Cost
 from jsgd.transforms.descent import sgd
@@ -50,13 +55,16 @@ __all__ = [
     "Problem",
     "Rate",
     "Report",
+    "Result",
     "Run",
     "Survey",
     "Sweep",
     "Verdict",
     "applicable_theorems",
+    "assumptions",
     "average_iterates",
     "averaged_iterate",
+    "check_contract",
     "check_oracle",
     "compare",
     "datasets",
@@ -71,6 +79,7 @@ __all__ = [
     "multistage_nesterov",
     "nesterov",
     "nesterov_iterate",
+    "plain_engine",
     "problems",
     "project",
     "replay",
@@ -83,7 +92,14 @@ __all__ = [
     "suffix_average",
     "svrg",
     "sweep",
+    "theorem",
     "theorems",
     "trajectory",
     "verify",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name == "plots":  # on first use, since Matplotlib is slow to load
+        return importlib.import_module("jsgd.plots")
+    raise AttributeError(f"module 'jsgd' has no attribute {name!r}")

@@ -1,11 +1,119 @@
-"""Hypotheses that theorems share. Each is a dict from a readable condition to whether it is met."""
+"""Hypotheses for theorems: each says what must hold, whether it does, and what would help."""
 
+import dataclasses
 import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
 
-from jsgd.problems import Problem
-from jsgd.problems.analysis import ROUNDING
+import numpy as np
 
-Conditions = dict[str, bool]
+from jsgd._core import checks
+from jsgd._core.precision import ROUNDING
+from jsgd.problems.problem import Problem
+
+__all__ = [
+    "Hypotheses",
+    "Hypothesis",
+    "above",
+    "at_most",
+    "bounded_domain",
+    "bounded_gradients",
+    "bounded_variance",
+    "convex",
+    "known_gap",
+    "known_minimiser",
+    "noise_at_optimum",
+    "noise_pair",
+    "require",
+    "smooth",
+    "smooth_samples",
+    "strongly_convex",
+    "unbiased",
+    "unconstrained",
+]
+
+BOUND_THE_DOMAIN = "restrict the problem with on_ball"
+
+
+@dataclasses.dataclass(frozen=True)
+class Hypothesis:
+    """One condition of a theorem.
+
+    Args:
+        description: what must hold.
+        met: whether it does.
+        remedy: what to change if it does not.
+    """
+
+    description: str
+    met: bool
+    remedy: str = ""
+
+    def __post_init__(self) -> None:
+        # A function or a string is always true, so it would never stop a claim.
+        if callable(self.met) or isinstance(self.met, str | Mapping) or np.size(self.met) != 1:
+            raise checks.refuse("hypotheses", "conditions that are each True or False", self.met)
+        object.__setattr__(self, "met", bool(self.met))
+
+    def __bool__(self) -> bool:
+        return self.met
+
+    def __str__(self) -> str:
+        return f"{self.description} ({self.remedy})" if self.remedy else self.description
+
+
+Given: TypeAlias = Hypothesis | Mapping[str, Any] | Sequence["Given"]
+
+
+class Hypotheses(dict[str, bool]):
+    """Maps the text of each `Hypothesis` to whether it is met. `unmet` has the failing objects."""
+
+    def __init__(self, *given: Given) -> None:
+        self._each: list[Hypothesis] = []
+        self._add(given)
+
+    def _add(self, given: Given) -> None:
+        if isinstance(given, Hypothesis):
+            self._each.append(given)
+            self[str(given)] = given.met and self.get(str(given), True)
+        elif isinstance(given, Mapping):
+            objects = {str(one): one for one in getattr(given, "_each", ())}
+            for text, met in given.items():
+                same = objects.get(text, Hypothesis(str(text), False))
+                self._add(dataclasses.replace(same, met=met))
+        elif isinstance(given, list | tuple):
+            for part in given:
+                self._add(part)
+        else:
+            allowed = "a dict from each condition to True or False, or Hypothesis objects"
+            raise checks.refuse("hypotheses", allowed, given)
+
+    @property
+    def unmet(self) -> list[Hypothesis]:
+        return [one for one in self._each if not one.met]
+
+    def require(self, *given: Given) -> None:
+        """Adds these, and ends the theorem as not applicable if any is unmet."""
+        self._add(given)
+        if not all(self.values()):
+            raise UnmetError(self)
+
+
+class UnmetError(ValueError):
+    def __init__(self, hypotheses: Hypotheses) -> None:
+        super().__init__(
+            f"the theorem does not apply: {hypotheses.unmet[0]}. Under @jsgd.theorem, it returns "
+            "a claim that says so."
+        )
+        self.hypotheses = hypotheses
+
+
+def require(*given: Given) -> Hypotheses:
+    """Starts a theorem's hypotheses. Under `jsgd.theorem`, an unmet one ends it as not applicable,
+    so the lines that follow can use the constants that these vouch for."""
+    hypotheses = Hypotheses()
+    hypotheses.require(*given)
+    return hypotheses
 
 
 def rounded(value: float, direction: int) -> str:
@@ -17,57 +125,87 @@ def rounded(value: float, direction: int) -> str:
     return f"{digits * unit:.3g}"
 
 
-def at_most(name: str, value: float, limit: float, formula: str) -> Conditions:
-    condition = f"{name} must be at most {rounded(limit, -1)}, which is {formula}; got {value:.6g}"
-    return {condition: value <= limit * (1 + ROUNDING)}
+def at_most(name: str, value: float, limit: float, formula: str) -> Hypothesis:
+    """`value` ≤ `limit`, up to rounding."""
+    text = f"{name} must be at most {rounded(limit, -1)}, which is {formula}; got {value:.6g}"
+    return Hypothesis(text, value <= limit + ROUNDING * abs(limit))
 
 
-def above(name: str, value: float, limit: float, formula: str) -> Conditions:
-    return {f"{name} must be above {limit:.6g}, which is {formula}; got {value:.6g}": value > limit}
+def above(name: str, value: float, limit: float, formula: str) -> Hypothesis:
+    """`value` > `limit`."""
+    text = f"{name} must be above {limit:.6g}, which is {formula}; got {value:.6g}"
+    return Hypothesis(text, value > limit)
 
 
-def unbiased(problem: Problem) -> Conditions:
-    return {"each sample must be unbiased given the past": problem.sampler.unbiased}
+def unbiased(problem: Problem) -> Hypothesis:
+    """E[g | the past] = ∇F."""
+    return Hypothesis("each sample must be unbiased given the past", problem.unbiased)
 
 
-def convex(problem: Problem) -> Conditions:
-    return {"F must be known to be convex": bool(problem.constants.convex)}
+def convex(problem: Problem) -> Hypothesis:
+    """F is convex."""
+    return Hypothesis("F must be known to be convex", bool(problem.constants.convex))
 
 
-def strongly_convex(problem: Problem) -> Conditions:
-    condition = "F must be strongly convex, with a known μ > 0 (on data, set l2 above 0)"
-    return {condition: bool(problem.constants.mu)}
+def strongly_convex(problem: Problem) -> Hypothesis:
+    """`mu` is known, and above 0."""
+    text = "F must be strongly convex, with a known μ > 0"
+    return Hypothesis(text, bool(problem.constants.mu), "on data, set l2 above 0")
 
 
-def smooth(problem: Problem) -> Conditions:
-    return {"F must be smooth, with a known L": bool(problem.constants.L)}
+def smooth(problem: Problem) -> Hypothesis:
+    """`L` is known, and above 0."""
+    return Hypothesis("F must be smooth, with a known L", bool(problem.constants.L))
 
 
-def unconstrained(problem: Problem) -> Conditions:
-    return {"the problem must be unconstrained (leave out on_ball)": problem.ball is None}
+def smooth_samples(problem: Problem) -> Hypothesis:
+    """Every sample's loss is convex, and `L_max` is known."""
+    text = "every sample's loss must be convex and smooth, with a known L_max"
+    return Hypothesis(text, bool(problem.constants.L_max) and problem.constants.mu_each is not None)
 
 
-def noise_pair(problem: Problem) -> Conditions:
-    condition = "the noise must have a known pair (σ², c) with E‖g‖² ≤ σ² + c‖∇F‖²"
-    return {condition: problem.constants.frontier is not None}
+def unconstrained(problem: Problem) -> Hypothesis:
+    """There is no domain."""
+    text = "the problem must be unconstrained"
+    return Hypothesis(text, problem.unconstrained, "leave out on_ball")
 
 
-def bounded_gradients(second_moment: float | None) -> Conditions:
-    condition = "E‖g‖² must have a known bound G² (restrict the problem with on_ball)"
-    return {condition: second_moment is not None}
+def bounded_domain(problem: Problem) -> Hypothesis:
+    """`problem.domain.diameter` is finite."""
+    is_bounded = problem.domain.diameter < math.inf
+    return Hypothesis("the domain must be bounded", is_bounded, BOUND_THE_DOMAIN)
 
 
-def bounded_variance(variance: float | None) -> Conditions:
-    return {"the variance of g must have a known bound s²": variance is not None}
+def noise_pair(problem: Problem) -> Hypothesis:
+    """`frontier` is known: E‖g‖² ≤ σ² + c‖∇F‖²."""
+    text = "the noise must have a known pair (σ², c) with E‖g‖² ≤ σ² + c‖∇F‖²"
+    return Hypothesis(text, problem.constants.frontier is not None)
 
 
-def noise_at_optimum(problem: Problem) -> Conditions:
-    return {"the variance at x* must be known": problem.constants.variance_at_optimum is not None}
+def bounded_gradients(problem: Problem, step_size: float | None = None) -> Hypothesis:
+    """`second_moment` is known; or with `step_size`, `second_moment_along(step_size)`."""
+    k = problem.constants
+    G2 = k.second_moment if step_size is None else k.second_moment_along(step_size)
+    return Hypothesis("E‖g‖² must have a known bound G²", G2 is not None, BOUND_THE_DOMAIN)
 
 
-def known_gap(problem: Problem) -> Conditions:
-    return {"F and F* must be known": problem.constants.initial_gap is not None}
+def bounded_variance(problem: Problem) -> Hypothesis:
+    """`variance` is known."""
+    is_known = problem.constants.variance is not None
+    return Hypothesis("the variance of g must have a known bound s²", is_known)
 
 
-def known_minimiser(problem: Problem) -> Conditions:
-    return {"x* must be known": problem.constants.x_star is not None}
+def noise_at_optimum(problem: Problem) -> Hypothesis:
+    """`variance_at_optimum` is known."""
+    is_known = problem.constants.variance_at_optimum is not None
+    return Hypothesis("the variance at x* must be known", is_known)
+
+
+def known_gap(problem: Problem) -> Hypothesis:
+    """`initial_gap` is known."""
+    return Hypothesis("F and F* must be known", problem.constants.initial_gap is not None)
+
+
+def known_minimiser(problem: Problem) -> Hypothesis:
+    """`initial_distance` is known."""
+    return Hypothesis("x* must be known", problem.constants.initial_distance is not None)

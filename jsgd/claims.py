@@ -2,19 +2,20 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jsgd import metrics
 from jsgd._core import checks
-from jsgd._core.checks import Floats
 from jsgd._core.curves import Curve, Proved, evaluate_curve
-from jsgd._core.steps import Steps, listed_steps
-from jsgd._engine.dynamics import Average, Iterate, as_problem
-from jsgd._engine.methods import Method, as_method
+from jsgd._core.steps import listed_steps
+from jsgd._core.types import Average, Floats, Iterate, Method, Steps
+from jsgd.assumptions import Hypotheses
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
+from jsgd.problems.problem import as_problem
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -26,7 +27,8 @@ class Claim:
         method: any optax gradient transformation.
         bound: a function of the step t, as a float64. It may be infinite, as C/t is at t = 0.
         metric: a name, or a non-negative function of `(x, state)`.
-        hypotheses: maps each readable condition to whether it is met.
+        hypotheses: a dict from each readable condition to whether it is met, or objects from
+            `jsgd.assumptions`.
         at: the steps where the bound is asserted. The default is all.
         iterate: the point measured, as a function of `(params, state)`.
         average: the weights behind "gap_of_average".
@@ -47,7 +49,7 @@ class Claim:
     method: Method
     bound: Curve
     metric: Metric = "gap"
-    hypotheses: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    hypotheses: Hypotheses = dataclasses.field(default_factory=Hypotheses)
     at: Sequence[int] | Steps | None = None
     iterate: Iterate = None
     average: Average = None
@@ -58,20 +60,23 @@ class Claim:
 
     def __post_init__(self) -> None:
         as_problem(self.problem)
-        as_method(self.method)
-        if not callable(self.bound):
-            raise checks.refuse("bound", "a function of t, such as lambda t: 1 / t", self.bound)
-        if not (self.limit is None or callable(self.limit)):
-            raise checks.refuse("limit", "a function of t, such as lambda t: 1.0", self.limit)
+        checks.method(self.method)
+        checks.function("bound", self.bound, "a function of t, such as lambda t: 1 / t")
+        checks.function("limit", self.limit, "a function of t, such as lambda t: 1.0", True)
         if not callable(self.metric):
             checks.one_of("metric", self.metric, metrics.NAMED)
-        hypotheses = {} if self.hypotheses is None else self.hypotheses
-        if not isinstance(hypotheses, Mapping) or any(map(_is_no_answer, hypotheses.values())):
-            allowed = "a dict from each condition to True or False"
-            raise checks.refuse("hypotheses", allowed, hypotheses)
-        object.__setattr__(self, "hypotheses", {str(k): bool(v) for k, v in hypotheses.items()})
+        given = () if self.hypotheses is None else self.hypotheses
+        object.__setattr__(self, "hypotheses", Hypotheses(given))
         if self.at is not None:
             object.__setattr__(self, "at", listed_steps("at", self.at))
+
+    @classmethod
+    def inapplicable(cls, problem: Problem, hypotheses: Hypotheses) -> "Claim":
+        # It asserts nothing. Its method may need constants that do not exist, so it has none.
+        def unknown(*arguments: object) -> NoReturn:
+            raise ValueError(f"the claim has no method or metric: {hypotheses.unmet[0]}")
+
+        return cls(problem, Method(unknown, unknown), lambda t: np.inf, unknown, hypotheses)
 
     @property
     def metric_name(self) -> str:
@@ -81,13 +86,15 @@ class Claim:
 
     @property
     def unmet(self) -> list[str]:
+        """The hypotheses that fail."""
         return [condition for condition, met in self.hypotheses.items() if not met]
 
     @property
     def applicable(self) -> bool:
+        """Whether every hypothesis is met."""
         return not self.unmet
 
-    def bound_at(self, steps: Any, quickly: bool = False) -> Floats:
+    def bound_at(self, steps: ArrayLike, quickly: bool = False) -> Floats:
         """The bound at `steps`: infinite wherever it is not asserted."""
         steps = np.asarray(steps)
         asserted = np.full(len(steps), True) if self.at is None else np.isin(steps, self.at)
@@ -111,16 +118,16 @@ class Claim:
         """A sure upper limit on the metric at `steps`, if one is known."""
         if self.limit is not None:
             return evaluate_curve("limit", self.limit, steps)
-        ball = self.problem.ball
-        if ball is None or self.iterate is not None or self.average is not None:
+        ball = self.problem.domain.enclosing_ball
+        if not ball.bounded or self.iterate is not None or self.average is not None:
             return None
-        reach = np.full(len(steps), ball.farthest_from())
+        reach = np.full(len(steps), ball.farthest)
         return metrics.sure_limit(self.problem, self.metric, reach)
 
     def __repr__(self) -> str:
         return f"Claim({self.name!r} on {self.problem}{'' if self.applicable else ', unmet'})"
 
 
-def _is_no_answer(value: Any) -> bool:
-    """A function or a string is always true, so it would never stop a claim."""
-    return callable(value) or isinstance(value, str) or np.size(value) != 1
+def last_bound(claim: Claim, steps: int) -> float:
+    within = [steps] if claim.at is None else [t for t in claim.at if t <= steps][-1:]
+    return float(claim.bound_at(within).min(initial=np.inf))

@@ -2,16 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
+from jsgd._core.trees import distance
+from jsgd._core.types import Floats, Params
 from jsgd.problems import Problem
-from jsgd.problems.analysis import distance
 from jsgd.problems.objective import Objective, Optimum
 from jsgd.problems.sampling.randomness import sample_at
 
@@ -26,21 +26,27 @@ class Named(NamedTuple):
     """A quantity, taken at the "last" iterate, at the "average" one, or as a "mean" or a
     "weighted" mean over steps."""
 
-    quantity: str
-    at: str
+    quantity: Literal["gap", "value", "sq_distance", "sq_grad_norm"]
+    at: Literal["last", "average", "mean", "weighted"]
     label: str
 
 
 NAMED = {
-    "gap": Named("gap", "last", "E[F(xᵗ) − F*]"),
-    "value": Named("value", "last", "E F(xᵗ)"),
-    "sq_distance": Named("sq_distance", "last", "E‖xᵗ − x*‖²"),
-    "sq_grad_norm": Named("sq_grad_norm", "last", "E‖∇F(xᵗ)‖²"),
-    "gap_of_average": Named("gap", "average", "E[F(average) − F*]"),
-    "sq_distance_of_average": Named("sq_distance", "average", "E‖average − x*‖²"),
-    "mean_gap": Named("gap", "mean", "mean of E[F(xᵏ) − F*], k < t"),
-    "mean_sq_grad_norm": Named("sq_grad_norm", "mean", "mean of E‖∇F(xᵏ)‖², k < t"),
-    "weighted_sq_grad_norm": Named("sq_grad_norm", "weighted", "weighted mean of E‖∇F(xᵏ)‖²"),
+    "gap": Named("gap", "last", r"$\mathrm{E}\,F(x^t) - F^*$"),
+    "value": Named("value", "last", r"$\mathrm{E}\,F(x^t)$"),
+    "sq_distance": Named("sq_distance", "last", r"$\mathrm{E}\,\Vert x^t - x^*\Vert^2$"),
+    "sq_grad_norm": Named("sq_grad_norm", "last", r"$\mathrm{E}\,\Vert\nabla F(x^t)\Vert^2$"),
+    "gap_of_average": Named("gap", "average", r"$\mathrm{E}\,F(\bar x^t) - F^*$"),
+    "sq_distance_of_average": Named(
+        "sq_distance", "average", r"$\mathrm{E}\,\Vert\bar x^t - x^*\Vert^2$"
+    ),
+    "mean_gap": Named("gap", "mean", r"mean of $\mathrm{E}\,F(x^k) - F^*$, $k < t$"),
+    "mean_sq_grad_norm": Named(
+        "sq_grad_norm", "mean", r"mean of $\mathrm{E}\,\Vert\nabla F(x^k)\Vert^2$, $k < t$"
+    ),
+    "weighted_sq_grad_norm": Named(
+        "sq_grad_norm", "weighted", r"weighted mean of $\mathrm{E}\,\Vert\nabla F(x^k)\Vert^2$"
+    ),
 }
 
 
@@ -83,7 +89,8 @@ def default_metric(problem: Problem) -> str:
 
 def _check_measurable(problem: Problem, name: str) -> None:
     quantity, at, _ = NAMED[name]
-    objective, missing = problem.objective, ""
+    objective = problem.objective
+    missing = ""
     if quantity in ("gap", "value") and objective.estimated and not objective.has_loss:
         missing = "a loss, and this problem has only grad. Measure 'sq_distance'"
     elif quantity == "gap" and problem.constants.f_star is None:
@@ -132,7 +139,7 @@ def resolve_one(problem: Problem, metric: Metric | None) -> tuple[str, Metric]:
 
 
 def evaluate(
-    quantity: str, objective: Objective, optimum: Optimum | None, x: Any, key: jax.Array | None
+    quantity: str, objective: Objective, optimum: Optimum | None, x: Params, key: jax.Array | None
 ) -> jax.Array:
     """One quantity at x. Only an objective that must be estimated uses `key`."""
     if quantity == "sq_distance":
@@ -150,7 +157,7 @@ def evaluate(
 
 
 def _estimate(
-    quantity: str, objective: Objective, optimum: Optimum | None, x: Any, key: jax.Array
+    quantity: str, objective: Objective, optimum: Optimum | None, x: Params, key: jax.Array
 ) -> jax.Array:
     block = objective.draw(key, 2, _ESTIMATE_SAMPLES // 2)
     halves = jax.vmap(sample_at, (None, 0))(block, jnp.arange(2))
@@ -167,5 +174,5 @@ def sure_limit(problem: Problem, metric: Metric, reach: Floats) -> Floats | None
     if not isinstance(metric, str) or not needs_optimum(metric):
         return None
     if NAMED[metric].quantity == "gap":
-        return problem.analysis.gap_limit(problem.ball, reach)
+        return problem.analysis.gap_limit(problem.domain, reach)
     return (reach + distance(problem.constants.x_star)) ** 2

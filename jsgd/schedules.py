@@ -1,19 +1,16 @@
 """Functions of the step count t = 0, 1, ..., used as step sizes or as averaging weights."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.types import Data, Scalar, Schedule
 
-Schedule = Callable[[Any], Any]
 
-
-def _as_float(count: Any) -> jax.Array:
+def _as_float(count: Scalar) -> jax.Array:
     # optax counts in int32, which would make the arithmetic float32 even under x64.
     return jnp.asarray(count, dtype=float)
 
@@ -25,14 +22,14 @@ class _Described:
     description: str
     function: Schedule
 
-    def __call__(self, count: Any) -> Any:
+    def __call__(self, count: Scalar) -> Scalar:
         return self.function(_as_float(count))
 
     def __repr__(self) -> str:
         return self.description
 
 
-def as_schedule(name: str, value: Schedule | Any) -> Schedule:
+def as_schedule(name: str, value: Schedule | Scalar) -> Schedule:
     """`value` if it is a schedule, and otherwise the constant schedule of that positive number."""
     if callable(value):
         return value
@@ -40,17 +37,18 @@ def as_schedule(name: str, value: Schedule | Any) -> Schedule:
     return lambda count: constant
 
 
-def inverse_time(theta: Any, offset: Any = 1) -> Schedule:
+def inverse_time(theta: Scalar, offset: Scalar = 1) -> Schedule:
     """θ/(t + offset).
 
     >>> [float(inverse_time(0.5)(t)) for t in (0, 1, 3)]
     [0.5, 0.25, 0.125]
     """
-    theta, offset = checks.positive("theta", theta), checks.positive("offset", offset)
+    theta = checks.positive("theta", theta)
+    offset = checks.positive("offset", offset)
     return _Described(f"inverse_time({theta}, {offset})", lambda t: theta / (t + offset))
 
 
-def inverse_sqrt(theta: Any) -> Schedule:
+def inverse_sqrt(theta: Scalar) -> Schedule:
     """θ/√(t + 1).
 
     >>> [float(inverse_sqrt(0.5)(t)) for t in (0, 3)]
@@ -60,7 +58,7 @@ def inverse_sqrt(theta: Any) -> Schedule:
     return _Described(f"inverse_sqrt({theta})", lambda t: theta / jnp.sqrt(t + 1))
 
 
-def polynomial(power: Any) -> Schedule:
+def polynomial(power: Scalar) -> Schedule:
     """(t + 1)^power: averaging weights that favour late iterates.
 
     >>> [float(polynomial(2)(t)) for t in (0, 1, 2)]
@@ -70,7 +68,7 @@ def polynomial(power: Any) -> Schedule:
     return _Described(f"polynomial({power})", lambda t: (t + 1) ** power)
 
 
-def in_stages(values: Any, lengths: Any) -> Schedule:
+def in_stages(values: Data, lengths: Data) -> Schedule:
     """`values[r]` for `lengths[r]` steps, one stage after another. The last stage never ends.
 
     >>> [float(in_stages([4, 2, 1], [1, 2, 1])(t)) for t in range(5)]

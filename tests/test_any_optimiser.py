@@ -9,7 +9,7 @@ from helpers import table
 from optax import contrib
 
 import jsgd
-from jsgd._engine.keys import personalise
+from jsgd._engine.keys import with_seed_in_keys
 from jsgd.problems.sampling.randomness import sample_at
 
 BY_RATE = """adabelief adadelta adafactor adagrad adam adamax adamaxw adamw adan amsgrad fromage
@@ -68,7 +68,10 @@ def plain_loop(name, key):
     update = method.update if name == "MultiSteps" else optax.with_extra_args_support(method).update
     x = jax.tree.map(jnp.array, X0)
     x = optax.LookaheadParams.init_synced(x) if paired else x
-    state, block = personalise(method.init(x), key), PROBLEM.sampler.draw(PROBLEM.objective, key, 0)
+    state, block = (
+        with_seed_in_keys(method.init(x), key),
+        PROBLEM.sampler.draw(PROBLEM.objective, key, 0),
+    )
 
     @jax.jit
     def step(x, state, rows):

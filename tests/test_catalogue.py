@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 import jsgd
 from jsgd import problems, theorems
 from jsgd.cli import app
-from jsgd.theorems.catalogue import CATALOGUE
+from jsgd.theorems import CATALOGUE
 
 OUTLINE = ["name", "summary", "setting", "hypotheses", "method", "guarantee", "tightness", "source"]
 
@@ -31,9 +31,7 @@ def test_every_theorem_holds_and_none_is_vacuous():
 
 @pytest.mark.parametrize("name", CATALOGUE)
 def test_a_short_attack_finds_nothing(name):
-    result = jsgd.falsify(
-        CATALOGUE[name].theorem, CATALOGUE[name].ranges, steps=200, evaluations=60
-    )
+    result = jsgd.falsify(CATALOGUE[name], CATALOGUE[name].ranges, steps=200, evaluations=60)
     assert result.outcome == "none found", str(result)
     assert not result.remark
 

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import jsgd
 from jsgd import problems
-from jsgd.problems.sampling.samplers import Rows
+from jsgd.problems.sampling.randomness import Batch
 
 LOSSES = ["least_squares", "logistic", "hinge", "absolute", "huber"]
 # Written out again, so that the library's own losses are not their own judge.
@@ -40,7 +40,7 @@ def every_gradient(problem, x, batch, replace):
         itertools.product(rows, repeat=batch) if replace else itertools.combinations(rows, batch)
     )
     with jax.enable_x64(True):
-        grad = jax.vmap(lambda indices: problem.objective.grad(x, Rows(indices)))
+        grad = jax.vmap(lambda indices: problem.objective.grad(x, Batch(indices)))
         return np.asarray(grad(np.array(list(batches))))
 
 

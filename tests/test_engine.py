@@ -16,11 +16,11 @@ from hypothesis import strategies as st
 
 import jsgd
 from jsgd import problems
-from jsgd._core import xla as compilation
+from jsgd._core import xla
 from jsgd._core.steps import log_spaced
 from jsgd._engine import ensemble
 from jsgd._engine.run import planning
-from jsgd.problems.sampling.samplers import Rows
+from jsgd.problems.sampling.randomness import Batch
 
 UNIT = problems.quadratic([1.0], noise=1.0)
 
@@ -142,15 +142,15 @@ def test_no_two_losses_or_samplers_look_alike_to_jit():
 
 def test_a_long_run_of_few_seeds_has_narrow_tiles_and_the_same_paths():
     run = ensemble.Ensemble(UNIT, jsgd.sgd(0.1), 0)
-    assert planning.for_run(run.layout, 70, 70_000).tile < run.layout.tile
+    assert planning.for_run(run.tiling, 70, 70_000).tile < run.tiling.tile
     long, short = (run.values(range(70), np.array([100, last]))[0] for last in (70_000, 101))
     np.testing.assert_allclose(long, short, rtol=1e-9)
 
 
 def test_an_xla_that_lacks_a_tuning_option_runs_without_them(monkeypatch):
-    assert compilation._options.__wrapped__() or jax.default_backend() != "cpu"
-    monkeypatch.setitem(compilation._CPU_OPTIONS, "xla_no_such_option", True)
-    assert compilation._options.__wrapped__() == {}
+    assert xla._options.__wrapped__() or jax.default_backend() != "cpu"
+    monkeypatch.setitem(xla._CPU_OPTIONS, "xla_no_such_option", True)
+    assert xla._options.__wrapped__() == {}
 
 
 @pytest.mark.parametrize("name", ["logistic", "huber"])
@@ -170,7 +170,7 @@ def test_sums_in_chunks_equal_the_plain_sums(name, rows, d, batch, x64):
         return each.mean() + 0.05 * x @ x
 
     chosen = rng.integers(rows, size=batch, dtype=np.uint32)
-    sampled = problem.objective.grad(x, Rows(chosen))
+    sampled = problem.objective.grad(x, Batch(chosen))
     np.testing.assert_allclose(sampled, jax.grad(plain)(x, chosen), atol=1e-13)
     np.testing.assert_allclose(problem.gradient(x), jax.grad(plain)(x), atol=1e-13)
     options = {"steps": 3, "record": [0, 3], "metrics": "value"}

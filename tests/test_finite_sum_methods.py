@@ -128,7 +128,7 @@ def test_sagas_table_is_one_number_a_row_and_is_planned_for():
         Ensemble(linear_problem("logistic", rows=n), jsgd.saga(0.1), 0) for n in (40, 200_000)
     )
     assert 200_000 < sum(leaf.size for leaf in large.kernel.start.outputs) < 200_100
-    assert large.layout.tile * large.layout.tiles <= 32 < small.layout.tile * small.layout.tiles
+    assert large.tiling.tile * large.tiling.tiles <= 32 < small.tiling.tile * small.tiling.tiles
     with pytest.raises(ValueError, match="rows of data"):
         jsgd.simulate(problems.quadratic([1.0]), jsgd.saga(0.1), steps=1)
 

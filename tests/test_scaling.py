@@ -132,12 +132,12 @@ def test_an_accelerator_gets_one_large_tile_that_fits_and_the_same_result(monkey
     problem, options = linear_problem("logistic"), {"steps": 70, "seeds": 3000}
     on_cpu = jsgd.simulate(problem, optax.adam(0.1), **options)
     monkeypatch.setattr(planning, "accelerator_bytes", lambda: 2**34)
-    assert (Ensemble(problem, optax.adam(0.1), 0).layout[:2], planning.worker_count()) == (
+    assert (Ensemble(problem, optax.adam(0.1), 0).tiling[:2], planning.worker_count()) == (
         (16_384, 1),
         1,
     )
     monkeypatch.setattr(planning, "accelerator_bytes", lambda: 2**25)
-    assert Ensemble(problem, optax.adam(0.1), 0).layout[:2] == (2048, 1)
+    assert Ensemble(problem, optax.adam(0.1), 0).tiling[:2] == (2048, 1)
     tiled = jsgd.simulate(problem, optax.adam(0.1), **options)
     np.testing.assert_allclose(tiled["gap"].mean, on_cpu["gap"].mean, rtol=1e-11)
 
@@ -183,7 +183,7 @@ options = dict(checkpoint={str(path)!r}, progress=progress)
 def test_a_finished_checkpoint_is_not_run_again(tmp_path, monkeypatch):
     claim = jsgd.Claim(UNIT, optax.adam(0.1), lambda t: 2.0)
     first = jsgd.verify(claim, steps=20, checkpoint=tmp_path / "c")
-    monkeypatch.setattr(checkpoints.Leg, "statistics", lambda self: pytest.fail("it ran"))
+    monkeypatch.setattr(checkpoints.GroupState, "statistics", lambda self: pytest.fail("it ran"))
     np.testing.assert_array_equal(
         jsgd.verify(claim, steps=20, checkpoint=tmp_path / "c").mean, first.mean
     )

@@ -9,18 +9,17 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from jsgd._core.types import Array, Data, Floats, Params, Tree
 
 
-def refuse(name: str, allowed: str, value: Any) -> ValueError:
+def refuse(name: str, allowed: str, value: Data) -> ValueError:
     """The error for an argument outside its range."""
     shown = value.item() if isinstance(value, np.generic) else value
     return ValueError(f"{name} must be {allowed}; got {reprlib.repr(shown)}")
 
 
-def number(name: str, value: Any, allowed: str, accepts: Callable[[float], bool]) -> Any:
+def number(name: str, value: Data, allowed: str, accepts: Callable[[float], bool]) -> Any:
     """`value` as a float, if it is finite and accepted. A traced value passes unchecked."""
     if isinstance(value, jax.core.Tracer):
         return value
@@ -32,15 +31,15 @@ def number(name: str, value: Any, allowed: str, accepts: Callable[[float], bool]
     return float(array)
 
 
-def positive(name: str, value: Any) -> Any:
+def positive(name: str, value: Data) -> Any:
     return number(name, value, "a finite number above 0", lambda v: v > 0)
 
 
-def non_negative(name: str, value: Any) -> Any:
+def non_negative(name: str, value: Data) -> Any:
     return number(name, value, "a finite number, 0 or above", lambda v: v >= 0)
 
 
-def integer(name: str, value: Any, low: int, high: int = 2**31 - 2) -> int:
+def integer(name: str, value: Data, low: int, high: int = 2**31 - 2) -> int:
     """`value` as an int in [low, high]. Whole floats such as 1e6 are accepted."""
     if isinstance(value, np.ndarray | jax.Array) and value.ndim == 0:
         value = value.item()
@@ -50,16 +49,16 @@ def integer(name: str, value: Any, low: int, high: int = 2**31 - 2) -> int:
     return int(value)
 
 
-def one_of(name: str, value: Any, options: Collection[str]) -> str:
+def one_of(name: str, value: Data, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise refuse(name, "one of " + ", ".join(map(repr, options)), value)
     return value
 
 
-def shaped_like(name: str, tree: Any, params: Any) -> Any:
+def shaped_like(name: str, tree: Tree, params: Params) -> Params:
     """`tree`, if it has the shapes of the parameters. Broadcasting would hide a mistake."""
 
-    def leaf(expected: Any, given: Any) -> Any:
+    def leaf(expected: Array, given: Array) -> Array:
         if jnp.shape(given) == jnp.shape(expected):
             return given
         if jnp.size(given) == jnp.size(expected) == 1:
@@ -72,7 +71,7 @@ def shaped_like(name: str, tree: Any, params: Any) -> Any:
     return jax.tree.map(leaf, params, tree)
 
 
-def finite_array(name: str, value: Any, ndims: Collection[int] | None = None) -> Floats:
+def finite_array(name: str, value: Data, ndims: Collection[int] | None = None) -> Floats:
     """A private, read-only float64 copy of `value`."""
     try:
         if np.iscomplexobj(value):
@@ -94,3 +93,26 @@ def finite_array(name: str, value: Any, ndims: Collection[int] | None = None) ->
         )
     array.flags.writeable = False
     return array
+
+
+def conformed(name: str, x: Params, template: Params) -> Params:
+    """`x` with the structure and shapes of `template`. Traced leaves pass unchecked."""
+
+    def leaf(expected: Array, given: Array) -> Array:
+        array = given if isinstance(given, jax.core.Tracer) else finite_array(name, given)
+        shape = np.shape(expected)
+        if array.shape != shape and not array.size == math.prod(shape) == 1:
+            raise ValueError(f"{name} must have shape {shape}; got {array.shape}")
+        return array.reshape(shape)
+
+    return jax.tree.map(leaf, template, x)
+
+
+def method(value: object) -> None:
+    if not (hasattr(value, "init") and hasattr(value, "update")):
+        raise refuse("method", "an optax.GradientTransformation, such as optax.sgd(0.1)", value)
+
+
+def function(name: str, value: object, allowed: str = "a function", optional: bool = False) -> None:
+    if not (callable(value) or (optional and value is None)):
+        raise refuse(name, allowed, value)

@@ -54,3 +54,8 @@ def reachable(roots: Iterable[object], depth: int) -> Iterable[object]:
         seen |= found
         level = list(found.values())
     return seen.values()
+
+
+def is_users(part: object) -> bool:
+    """Whether a function, or an object's class, was written outside jsgd."""
+    return not (getattr(part, "__module__", None) or "").startswith("jsgd.")

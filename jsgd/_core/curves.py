@@ -11,7 +11,7 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
 
 Curve = Callable[[Floats], ArrayLike]
 

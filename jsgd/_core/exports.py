@@ -10,18 +10,22 @@ import shutil
 import uuid
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-PathLike = str | os.PathLike[str]
+from jsgd._core.types import PathLike
 
 
-Block = tuple[Mapping[str, Sequence[Any]], Mapping[str, Any]]
+class Block(NamedTuple):
+    """Some rows of a table."""
+
+    columns: Mapping[str, Sequence[object] | np.ndarray]
+    shared: Mapping[str, object]  # repeated on each row
 
 
-def plain(value: Any) -> Any:
+def plain(value: object) -> Any:
     """`value` in the types of strict JSON, which has no NaN or infinity: those become text."""
     if isinstance(value, Mapping):
         return {str(key): plain(entry) for key, entry in value.items()}
@@ -79,7 +83,7 @@ def _emit(text: str, path: PathLike | None) -> str:
     return text
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: object) -> Any:
     if isinstance(value, Mapping | list):
         value = json.dumps(plain(value), ensure_ascii=False)
     # A spreadsheet would run text that starts like a formula.
@@ -89,17 +93,17 @@ def _cell(value: Any) -> Any:
 
 
 def to_csv(blocks: Sequence[Block], path: PathLike | None) -> str:
-    """One table. A block is columns, and values that are repeated on each of its rows."""
     names = list({name: None for columns, shared in blocks for name in (*columns, *shared)})
     text = io.StringIO()
     writer = csv.DictWriter(text, names)
     writer.writerow({name: _cell(name) for name in names})
     for columns, shared in blocks:
         repeated = {name: _cell(value) for name, value in shared.items()}
-        for row in list(zip(*columns.values(), strict=True)) or [(None,) * len(columns)]:
+        listed = (c.tolist() if isinstance(c, np.ndarray) else c for c in columns.values())
+        for row in list(zip(*listed, strict=True)) or [(None,) * len(columns)]:
             writer.writerow(repeated | dict(zip(columns, map(_cell, row), strict=True)))
     return _emit(text.getvalue(), path)
 
 
-def to_json(content: Any, path: PathLike | None = None) -> str:
+def to_json(content: object, path: PathLike | None = None) -> str:
     return _emit(json.dumps(plain(content), indent=2, allow_nan=False) + "\n", path)

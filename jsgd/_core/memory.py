@@ -7,7 +7,8 @@ from pathlib import Path
 import psutil
 
 _NEGLIGIBLE = 2**26
-MEMBERSHIP, CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
+MEMBERSHIP = Path("/proc/self/cgroup")
+CGROUPS = Path("/sys/fs/cgroup")
 # By the controller's name in versions 2 and 1: the limit, the use, and the cache within that.
 _FILES = {
     "": ("memory.max", "memory.current", "inactive_file"),

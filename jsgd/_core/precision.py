@@ -54,3 +54,7 @@ def precision_of(values: Iterable[object]) -> float:
 def precision_within(function: object) -> float:
     """`precision_of` the numbers that a function closes over or names."""
     return precision_of(reachable([function], _DEPTH))
+
+
+# Lets a value computed as 1/(Lc) or as a ball's radius count as being on the limit.
+ROUNDING = 1e-12

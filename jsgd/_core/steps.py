@@ -1,16 +1,11 @@
 """Which steps are recorded."""
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
 from jsgd._core import checks
 from jsgd._core.memory import check_memory
+from jsgd._core.types import Data, Record, Steps
 
-Steps = NDArray[np.int64]
-Record = int | Sequence[int] | NDArray[np.integer] | None
 DEFAULT_COUNT = 32
 
 
@@ -27,7 +22,7 @@ def log_spaced(steps: int, count: int) -> Steps:
     return np.concatenate([np.arange(1, first), tail])
 
 
-def listed_steps(name: str, listed: Any, last: int = 2**31 - 2) -> Steps:
+def listed_steps(name: str, listed: Data, last: int = 2**31 - 2) -> Steps:
     """The distinct steps of a list, in order."""
     if isinstance(listed, range):
         check_memory(64 * len(listed), f"List fewer steps in {name}.")

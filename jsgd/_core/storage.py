@@ -16,7 +16,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from jsgd._core.exports import PathLike, write_atomically
+from jsgd._core.exports import write_atomically
+from jsgd._core.types import PathLike
 
 VERSION = 1
 _TYPES: dict[str, type] = {}
@@ -35,18 +36,7 @@ def stored(tag: str) -> Callable[[T], T]:
     return register
 
 
-class Result:
-    """A dataclass that can be saved."""
-
-    def __init_subclass__(cls, tag: str) -> None:
-        stored(tag)(cls)
-
-    def save(self, path: PathLike) -> None:
-        """Writes the whole result, for `jsgd.load`. The file is replaced whole or not at all."""
-        save(self, path)
-
-
-def _is_saved(field: dataclasses.Field[Any], owner: object) -> bool:
+def is_saved(field: dataclasses.Field[Any], owner: object) -> bool:
     """An optional field is left out while it is empty."""
     if field.metadata.get("optional"):
         return bool(getattr(owner, field.name))
@@ -58,7 +48,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         if isinstance(value, enum.Enum):
             fields = {"value": value.value}
         elif dataclasses.is_dataclass(value):
-            names = (f.name for f in dataclasses.fields(value) if _is_saved(f, value))
+            names = (f.name for f in dataclasses.fields(value) if is_saved(f, value))
             fields = {name: getattr(value, name) for name in names}
         else:
             fields = value._asdict()
@@ -87,7 +77,7 @@ def _decode(value: Any, arrays: Any) -> Any:
     return _TYPES[value["type"]](**entries) if "type" in value else entries
 
 
-def to_bytes(result: Any) -> bytes:
+def to_bytes(result: object) -> bytes:
     arrays: dict[str, Any] = {}
     manifest = {"format": "jsgd", "version": VERSION, "result": _encode(result, arrays)}
     arrays["manifest"] = np.frombuffer(json.dumps(manifest).encode(), np.uint8)
@@ -117,7 +107,7 @@ def from_bytes(content: bytes, name: object = "the data") -> Any:
     )
 
 
-def save(result: Any, path: PathLike) -> None:
+def save(result: object, path: PathLike) -> None:
     write_atomically(path, to_bytes(result))
 
 

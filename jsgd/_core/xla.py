@@ -1,12 +1,15 @@
-"""How XLA compiles the engine's loop on a CPU. The options apply to that one program."""
+"""Hints to XLA. Each affects speed alone, so one that a later JAX lacks is simply not given."""
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import jax
 
-_CPU_OPTIONS: dict[str, Any] = {
+from jsgd._core.types import Tree
+
+_CPU_OPTIONS: dict[str, str | int] = {
     # The first pass copies the terms of any sum of more than 32. The second splits operations
     # among threads, but every core already has a tile.
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
@@ -19,21 +22,53 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 
 
-@functools.cache
-def _options() -> dict[str, Any]:
-    """They affect speed alone, so a later XLA that does not know one runs without them."""
-    if jax.default_backend() != "cpu":
-        return {}
+def _is_accepted(name: str) -> bool:
     try:
-        jax.jit(lambda: None, compiler_options=_CPU_OPTIONS).lower().compile()
-    except jax.errors.JaxRuntimeError:
-        return {}
-    return _CPU_OPTIONS
+        jax.jit(lambda: None, compiler_options={name: _CPU_OPTIONS[name]}).lower().compile()
+    except (jax.errors.JaxRuntimeError, ValueError):
+        return False
+    return True
+
+
+@functools.cache
+def _options() -> dict[str, str | int]:
+    names = filter(_is_accepted, _CPU_OPTIONS) if jax.default_backend() == "cpu" else ()
+    return {name: _CPU_OPTIONS[name] for name in names}
 
 
 def tuned_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jit` with a static first argument. Importing does not start the backend; a call does."""
+    """`jit` with these options and a static first argument.
+
+    Importing does not start the backend; a call does.
+    """
     jitted = functools.cache(
         lambda: jax.jit(function, static_argnums=0, compiler_options=_options())
     )
     return functools.wraps(function)(lambda *arguments: jitted()(*arguments))
+
+
+def _not_inlined() -> contextlib.AbstractContextManager[object]:
+    try:
+        from jax.experimental.xla_metadata import set_xla_metadata
+    except ImportError:
+        return contextlib.nullcontext()
+    return set_xla_metadata(inlineable="false")
+
+
+def unfused(function: Callable[..., Tree]) -> Callable[..., Tree]:
+    """The same function, but its arguments and results are stored in full.
+
+    A CPU loop vectorises along one axis only, so an exponential that is fused with a sum runs one
+    number at a time. XLA drops an optimisation barrier before it fuses, but keeps a call that it
+    is told not to inline. Any `jit` inside the function is kept as a call too.
+    """
+    jitted = jax.jit(function)
+
+    def call(*arguments: Tree) -> Tree:
+        with _not_inlined():
+            return jitted(*arguments)
+
+    return call
+
+
+materialised = unfused(jax.lax.optimization_barrier)

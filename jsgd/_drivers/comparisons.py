@@ -3,23 +3,22 @@
 import dataclasses
 import itertools
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jsgd import metrics
 from jsgd._core import checks
-from jsgd._core.checks import Floats
-from jsgd._core.steps import Record, Steps, recorded_steps
+from jsgd._core.steps import recorded_steps
+from jsgd._core.types import Average, Floats, Iterate, KeyLike, Method, Progress, Record, Steps
 from jsgd._drivers.provenance import run_settings, versions
 from jsgd._drivers.spending import Spending
-from jsgd._engine.dynamics import Average, Iterate, as_problem
-from jsgd._engine.ensemble import Ensemble, Progress, share_of
-from jsgd._engine.methods import Method
+from jsgd._engine.ensemble import Ensemble, share_of
 from jsgd._results.comparison import Comparison
 from jsgd._stats.summary import Summary
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
+from jsgd.problems.problem import as_problem
 
 _VALUES_HELD = 2**22  # for each method, while the differences are taken
 
@@ -35,7 +34,7 @@ class Contender:
     average: Average = None
 
 
-def gradient_evaluations(problem: Problem, method: Method, steps: Any) -> Floats:
+def gradient_evaluations(problem: Problem, method: Method, steps: ArrayLike) -> Floats:
     """The single-example gradients that `steps` updates cost, on average.
 
     Calls of `sample_grad`, `grad_fn` and `full_grad`, and derivatives of `value_fn`, are counted
@@ -66,7 +65,7 @@ def compare(
     steps: int | None = None,
     evaluations: int | None = None,
     seeds: int = 1024,
-    key: Any = 0,
+    key: KeyLike = 0,
     record: Record = None,
     metric: Metric | None = None,
     progress: Progress = None,
@@ -94,14 +93,17 @@ def compare(
     horizon = checks.integer(against, evaluations if steps is None else steps, 1)
     if record is None and steps is None:  # costs are read on a linear axis
         record = np.linspace(0, horizon, 41).astype(np.int64)
-    grid, seeds = recorded_steps(record, horizon), checks.integer("seeds", seeds, 2)
+    grid = recorded_steps(record, horizon)
+    seeds = checks.integer("seeds", seeds, 2)
     if not isinstance(methods, Mapping) or len(methods) < 2:
         raise checks.refuse("methods", "a dict of at least two methods, by name", methods)
     name, chosen = metrics.resolve_one(as_problem(problem), metric)
-    ensembles, stops = {}, {}
+    ensembles = {}
+    stops = {}
     for label, entry in methods.items():
         one = entry if isinstance(entry, Contender) else Contender(entry)
-        own, measured = one.problem or problem, {name: one.metric or chosen}
+        own = one.problem or problem
+        measured = {name: one.metric or chosen}
         ensembles[str(label)] = Ensemble(own, one.method, key, measured, one.iterate, one.average)
         stops[str(label)] = grid if against == "steps" else _steps_within(own, one.method, grid)
 
@@ -117,9 +119,9 @@ def compare(
             report = share_of(
                 progress, number * len(ensembles) + index, len(chunks) * len(ensembles)
             )
-            _, table, tally = ensemble.summaries(chunk, distinct, kept=len(chunk), progress=report)
+            _, table, totals = ensemble.summaries(chunk, distinct, kept=len(chunk), progress=report)
             values[label] = table[rows, 0]
-            diverged[label] += tally.diverged
+            diverged[label] += totals.diverged
         with np.errstate(invalid="ignore"):
             parts = [
                 *map(Summary.of, values.values()),

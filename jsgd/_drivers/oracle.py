@@ -1,6 +1,5 @@
 """Checks a problem's stochastic gradient at one point."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -13,48 +12,18 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
-from jsgd._core.storage import Result
-from jsgd._engine.dynamics import as_problem
+from jsgd._core.closures import is_users
+from jsgd._core.trees import to_device
+from jsgd._core.types import Draw, Floats, KeyLike, Params
 from jsgd._engine.keys import as_key
+from jsgd._results.oracle_check import OracleCheck
 from jsgd._stats.summary import Summary
 from jsgd.problems import Problem
-from jsgd.problems.objective import to_device
+from jsgd.problems.objective import Objective
+from jsgd.problems.problem import as_problem
 
 _NUMBERS_PER_CALL = 2**20
 _ROUNDING = 1e-6  # relative; built-in noise is drawn in single precision
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class OracleCheck(Result, tag="OracleCheck"):
-    """What `check_oracle` found. It is true if there are no `faults`.
-
-    Attributes:
-        unbiased: whether the mean gradient agrees with ∇F in every coordinate.
-        bias: their difference, flattened, with its `bias_stderr`.
-        variance: the measured E‖g − ∇F‖², with its `variance_stderr`.
-        predicted_variance: β·V, where V is the variance of a single draw.
-        second_moment: the measured E‖g‖², which the formula says is ‖∇F‖² + β·V.
-    """
-
-    unbiased: bool
-    bias: Floats
-    bias_stderr: Floats
-    variance: float
-    variance_stderr: float
-    predicted_variance: float
-    second_moment: float
-    faults: list[str]
-
-    def __bool__(self) -> bool:
-        return not self.faults
-
-    def __repr__(self) -> str:
-        moments = (
-            f"The variance is {self.variance:.5g} ± {self.variance_stderr:.2g}, and βV is "
-            f"{self.predicted_variance:.5g}. E‖g‖² is {self.second_moment:.5g}."
-        )
-        return "\n".join([*(self.faults or ["No bias or wrong constant found."]), moments])
 
 
 def _summarise(
@@ -67,7 +36,7 @@ def _summarise(
     blocks = max(1, min(_NUMBERS_PER_CALL // width, draws) // length)
 
     @jax.jit
-    def run(objective: Any, key: jax.Array) -> jax.Array:
+    def run(objective: Objective, key: jax.Array) -> jax.Array:
         each = jax.vmap(function, (None, 0), axis_size=blocks * length)
         return each(objective, sampler.draw_many(objective, key, blocks))
 
@@ -76,7 +45,7 @@ def _summarise(
     return functools.reduce(Summary.merge, parts)
 
 
-def _margin(summary: Summary, alpha: float) -> Floats:
+def chance_margin(summary: Summary, alpha: float) -> Floats:
     """The normal margin, plus Bernstein's term for rare outcomes as large as any seen."""
     alpha /= 2 * len(summary.mean)
     largest = np.max(summary.max - summary.min)
@@ -84,7 +53,7 @@ def _margin(summary: Summary, alpha: float) -> Floats:
     return NormalDist().inv_cdf(1 - alpha) * summary.stderr + rare
 
 
-def _reference(problem: Problem, x: Any, gradient: Any) -> Callable[[Any, Any], Any]:
+def _reference(problem: Problem, x: Params, gradient: Params) -> Callable[[Any, Any], Any]:
     """A function of the sample whose mean is the true gradient."""
     if gradient is not None:
         given = problem.point("gradient", gradient)
@@ -101,11 +70,11 @@ def _reference(problem: Problem, x: Any, gradient: Any) -> Callable[[Any, Any], 
 
 def check_oracle(
     problem: Problem,
-    x: Any = None,
+    x: Params = None,
     *,
-    gradient: Any = None,
+    gradient: Params = None,
     draws: int = 65_536,
-    key: Any = 0,
+    key: KeyLike = 0,
     alpha: float = 0.001,
 ) -> OracleCheck:
     """Tests that g is unbiased at x, that E‖g‖² = ‖∇F‖² + βV, and that the noise constants hold.
@@ -128,41 +97,47 @@ def check_oracle(
     x = as_problem(problem).x0 if x is None else problem.point("x", x)
     draws = checks.integer("draws", draws, 1024)
     alpha = checks.number("alpha", alpha, "between 0 and 1", lambda v: 0 < v < 1)
-    if not problem.sampler.unbiased:
+    if not problem.unbiased:
         raise ValueError(f"problem must draw fresh samples at every step; got {problem.sampler}")
     with jax.enable_x64(True):
         keys = jax.random.split(as_key(key), 3)
-        point, truth = to_device(x), _reference(problem, x, gradient)
+        point = to_device(x)
+        truth = _reference(problem, x, gradient)
 
-        def flat_grad(source: Problem, objective: Any, sample: Any) -> jax.Array:
+        def flat_grad(source: Problem, objective: Objective, sample: Draw) -> jax.Array:
             return ravel_pytree(to_device(source.sampler).grad(objective, point, sample))[0]
 
-        def with_error(objective: Any, sample: Any) -> jax.Array:
+        def with_error(objective: Objective, sample: Draw) -> jax.Array:
             g = flat_grad(problem, objective, sample)
             return jnp.concatenate([g, g - ravel_pytree(truth(objective, sample))[0]])
 
         both = _summarise(problem, with_error, draws, keys[0])
         size = len(both.mean) // 2
-        mean, bias = both.mean[:size], both.select(np.s_[size:])
+        mean = both.mean[:size]
+        bias = both.select(np.s_[size:])
 
         def spread(source: Problem, key: jax.Array) -> Summary:
-            def squared(objective: Any, sample: Any) -> jax.Array:
+            def squared(objective: Objective, sample: Draw) -> jax.Array:
                 return jnp.sum((flat_grad(source, objective, sample) - mean) ** 2, keepdims=True)
 
             return _summarise(source, squared, draws, key)
 
         variance = spread(problem, keys[1])
-        predicted, allowed = problem.variance_at(x), float(_margin(variance, alpha)[0])
-        if predicted is None:
-            single, beta = spread(problem.minibatch(1), keys[2]), problem.constants.beta
+        predicted = problem.variance_at(x)
+        allowed = float(chance_margin(variance, alpha)[0])
+        if is_users(problem.sampler):  # its β is only a bound
+            predicted = math.nan
+        elif predicted is None:
+            single = spread(problem.minibatch(1), keys[2])
+            beta = problem.constants.beta
             predicted = beta * float(single.mean[0])
-            allowed += beta * float(_margin(single, alpha)[0])
+            allowed += beta * float(chance_margin(single, alpha)[0])
     return _judge(problem, x, mean, bias, variance, predicted, allowed, alpha)
 
 
 def _judge(
     problem: Problem,
-    x: Any,
+    x: Params,
     mean: Floats,
     bias: Summary,
     variance: Summary,
@@ -170,21 +145,24 @@ def _judge(
     allowed: float,
     alpha: float,
 ) -> OracleCheck:
-    k, squared, measured = problem.constants, float(mean @ mean), float(variance.mean[0])
+    k = problem.constants
+    squared = float(mean @ mean)
+    measured = float(variance.mean[0])
     rounding = _ROUNDING * math.sqrt(squared + measured) + 1e-12
-    excess = np.abs(bias.mean) - _margin(bias, alpha) - rounding
-    worst, faults = int(np.argmax(excess)), []
+    excess = np.abs(bias.mean) - chance_margin(bias, alpha) - rounding
+    worst = int(np.argmax(excess))
+    faults = []
     if not excess[worst] <= 0:
         faults.append(
             f"The gradient is biased: coordinate {worst} is off by {bias.mean[worst]:.4g} ± "
             f"{bias.stderr[worst]:.2g}."
         )
     allowed += rounding**2 + _ROUNDING * measured
-    if not abs(measured - predicted) <= allowed:
+    if abs(measured - predicted) > allowed or math.isnan(measured):
         faults.append(f"The batch's variance is {measured:.5g}, and βV is {predicted:.5g}.")
     # The true gradient is at least this long, and at most this.
     error = (
-        float(np.linalg.norm(_margin(bias, alpha)))
+        float(np.linalg.norm(chance_margin(bias, alpha)))
         + math.sqrt(measured / bias.seeds[0]) * 4
         + rounding
     )
@@ -195,7 +173,7 @@ def _judge(
         limits["pair (sigma2, c)"] = (
             k.frontier.sigma2(k.frontier.c_min) + (k.frontier.c_min - 1) * long
         )
-    inside = problem.ball is None or problem.ball.contains(x)
+    inside = problem.domain.contains(x)
     for name, limit in limits.items():
         if inside and limit is not None and measured - allowed > limit:
             faults.append(f"The constant {name} is too small: the variance here is {measured:.5g}.")

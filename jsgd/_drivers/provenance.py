@@ -8,6 +8,7 @@ from typing import Any
 import jax
 
 from jsgd._core.exports import plain
+from jsgd._core.types import KeyLike
 from jsgd._engine.keys import describe_key
 from jsgd.problems import Problem
 
@@ -22,11 +23,11 @@ def versions() -> dict[str, str]:
     return {**_installed(), "python": platform.python_version(), "backend": jax.default_backend()}
 
 
-def run_settings(problem: Problem, key: Any, **options: Any) -> dict[str, Any]:
+def run_settings(problem: Problem, key: KeyLike, **options: object) -> dict[str, Any]:
     described = {
         "problem": str(problem),
         "batch_size": problem.batch_size,
-        "radius": None if problem.ball is None else problem.ball.radius,
+        "radius": problem.ball and problem.ball.radius,
         "problem_fingerprint": problem.fingerprint,
     }
     return plain({**options, "key": describe_key(key), **described})

@@ -1,57 +1,23 @@
 """Mean curves over many seeds."""
 
-import dataclasses
 from typing import Any
 
+import jax
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
-from jsgd._core.exports import PathLike
-from jsgd._core.steps import Record, Steps, recorded_steps
-from jsgd._core.storage import Result
+from jsgd._core.memory import check_memory
+from jsgd._core.steps import recorded_steps
+from jsgd._core.types import Average, Iterate, KeyLike, Method, PathLike, Progress, Record
 from jsgd._drivers.provenance import run_settings, versions
-from jsgd._engine.dynamics import Average, Iterate
-from jsgd._engine.ensemble import Ensemble, Progress
-from jsgd._engine.methods import Method
-from jsgd._engine.run.groups import Divergence
-from jsgd._stats.summary import Summary
-from jsgd.metrics import Metrics
+from jsgd._engine.dynamics import Dynamics
+from jsgd._engine.ensemble import Ensemble
+from jsgd._engine.keys import as_key, seed_key, without_keys
+from jsgd._engine.paths import path
+from jsgd._results.curves import Run
+from jsgd.metrics import Metrics, resolve
 from jsgd.problems import Problem
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Run(Result, tag="Run"):
-    """`run[name]` has a metric's `mean`, `stderr`, `min` and `max` at each of `run.steps`.
-
-    Attributes:
-        diverged: how many seeds had a non-finite iterate or metric. They stay in the statistics.
-        first_diverged: the `step` and `seed` of the first, or None. `replay` shows it in full.
-        per_seed: if asked for, each metric as [step, seed].
-    """
-
-    steps: Steps
-    summaries: dict[str, Summary]
-    seeds: int
-    diverged: int
-    first_diverged: Divergence | None
-    per_seed: dict[str, Floats] | None
-    settings: dict[str, Any]
-    versions: dict[str, str]
-
-    def __getitem__(self, name: str) -> Summary:
-        if name not in self.summaries:
-            raise KeyError(f"{name!r} was not measured; this run has {list(self.summaries)}")
-        return self.summaries[name]
-
-    def __repr__(self) -> str:
-        last = ", ".join(
-            f"{name} = {summary.mean[-1]:.4g} ± {summary.stderr[-1]:.2g}"
-            for name, summary in self.summaries.items()
-        )
-        return (
-            f"Run({self.seeds} seeds, {self.diverged} diverged; at step {self.steps[-1]}, {last})"
-        )
+from jsgd.problems.problem import as_problem
 
 
 def simulate(
@@ -60,7 +26,7 @@ def simulate(
     *,
     steps: int,
     seeds: int = 4096,
-    key: Any = 0,
+    key: KeyLike = 0,
     record: Record = None,
     metrics: Metrics = None,
     iterate: Iterate = None,
@@ -94,10 +60,11 @@ def simulate(
     >>> run["gap"].mean.round(1).tolist()  # the floor is η/(2(2 − η)) = 1/6
     [0.5, 0.2]
     """
-    steps, seeds = checks.integer("steps", steps, 1), checks.integer("seeds", seeds, 1)
+    steps = checks.integer("steps", steps, 1)
+    seeds = checks.integer("seeds", seeds, 1)
     stops = recorded_steps(record, steps)
     ensemble = Ensemble(problem, method, key, metrics, iterate, average)
-    summary, table, tally = ensemble.summaries(
+    summary, table, totals = ensemble.summaries(
         range(seeds), stops, steps, kept=seeds * per_seed, progress=progress, checkpoint=checkpoint
     )
     columns = list(enumerate(ensemble.dynamics.metrics))
@@ -105,9 +72,84 @@ def simulate(
         stops,
         {name: summary.select(np.s_[:, column]) for column, name in columns},
         seeds,
-        tally.diverged,
-        tally.first,
+        totals.diverged,
+        totals.first,
         {name: table[:, column] for column, name in columns} if per_seed else None,
         run_settings(problem, key, steps=steps, seeds=seeds),
         versions(),
     )
+
+
+def trajectory(
+    problem: Problem,
+    method: Method,
+    key: KeyLike,
+    *,
+    steps: int,
+    record: Record = None,
+    metrics: Metrics = None,
+    iterate: Iterate = None,
+    average: Average = None,
+) -> dict[str, Any]:
+    """Runs one seed, in the caller's precision. It can go under `jit`, `vmap` and `grad`.
+
+    The arguments are those of `simulate`, but here a metric may return any pytree, such as the
+    iterate itself: `metrics={"x": lambda x, state: x}`.
+
+    Returns:
+        Each metric by name, with a leading axis over the recorded steps.
+
+    >>> import jsgd
+    >>> path = trajectory(jsgd.problems.quadratic([1.0]), jsgd.sgd(0.5), 0, steps=2, record=[0, 2])
+    >>> path["gap"].tolist()
+    [0.5, 0.03125]
+    """
+    stops = recorded_steps(record, checks.integer("steps", steps, 1))
+    dynamics = Dynamics(problem, method, metrics, iterate, average)
+    return path(dynamics, as_key(key), stops)
+
+
+def replay(
+    problem: Problem,
+    method: Method,
+    seed: int,
+    *,
+    steps: int,
+    key: KeyLike = 0,
+    record: Record = None,
+    metrics: Metrics = None,
+    iterate: Iterate = None,
+    average: Average = None,
+) -> dict[str, Any]:
+    """Runs seed number `seed` of `simulate(problem, method, key=key)` again, in float64.
+
+    Returns:
+        NumPy arrays over every step, or those in `record`: each metric by name, "steps", the
+        iterates "x", and the method's "state".
+
+    >>> import jsgd
+    >>> replay(jsgd.problems.quadratic([1.0]), jsgd.sgd(0.5), 7, steps=2)["x"].tolist()
+    [[1.0], [0.5], [0.25]]
+    """
+    steps = checks.integer("steps", steps, 1)
+    seed = checks.integer("seed", seed, 0)
+    wanted = {
+        "x": lambda x, state: problem.objective.parameters(x),
+        "state": lambda x, state: without_keys(state),
+        **resolve(as_problem(problem), metrics),
+    }
+    options: dict[str, Any] = {
+        "steps": steps,
+        "metrics": wanted,
+        "iterate": iterate,
+        "average": average,
+    }
+    with jax.enable_x64(True):
+        own = seed_key(key, seed)
+        first = jax.eval_shape(lambda: trajectory(problem, method, own, record=[0], **options))
+        count = steps + 1 if record is None else len(recorded_steps(record, steps))
+        size = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(first))
+        check_memory(3 * count * size, "Record fewer steps.")
+        stops = np.arange(steps + 1) if record is None else recorded_steps(record, steps)
+        found = jax.jit(lambda key: trajectory(problem, method, key, record=stops, **options))(own)
+        return {"steps": stops, **jax.tree.map(np.asarray, found)}

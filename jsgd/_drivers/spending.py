@@ -11,13 +11,13 @@ import numpy as np
 import optax
 from numpy.typing import ArrayLike
 
-from jsgd._core.checks import Floats
-from jsgd._engine.dynamics import as_problem
+from jsgd._core.trees import to_device
+from jsgd._core.types import Floats, Method
+from jsgd._drivers.simulation import trajectory
 from jsgd._engine.keys import seed_key
-from jsgd._engine.methods import Method, as_method, offer
-from jsgd._engine.paths import trajectory
+from jsgd._engine.methods import as_method, call_with_known_keywords
 from jsgd.problems import Problem
-from jsgd.problems.objective import to_device
+from jsgd.problems.problem import as_problem
 from jsgd.transforms import cost
 
 Spend = Callable[[int, list[int]], None]  # a price, and the sizes of any vmap around the call
@@ -57,8 +57,9 @@ def _charged_if_differentiated(
 
 
 def _metered(problem: Problem, method: Method, pay: Callable[[int], None]) -> Method:
-    inner, batch = as_method(method), problem.batch_size
-    prices = {"sample_grad": batch, "grad_fn": batch, "full_grad": problem.objective.rows or 1}
+    inner = as_method(method)
+    batch = problem.batch_size
+    prices = {"sample_grad": batch, "grad_fn": batch, "full_grad": problem.rows or 1}
 
     def update(grads: object, state: object, params: object, **extras: Any) -> object:
         owed: list[int] = []
@@ -71,7 +72,7 @@ def _metered(problem: Problem, method: Method, pay: Callable[[int], None]) -> Me
             extras[name] = _charged(extras[name], prices[name], spend)
         if "value_fn" in extras:
             extras["value_fn"] = _charged_if_differentiated(extras["value_fn"], batch, spend)
-        result = offer(inner.update, extras, grads, state, params)
+        result = call_with_known_keywords(inner.update, extras, grads, state, params)
         for amount in owed:
             pay(amount)
         return result
@@ -137,11 +138,13 @@ class Spending(NamedTuple):
         return declared._replace(counted=extra.mean(axis=0))
 
     def within(self, steps: ArrayLike) -> Floats:
-        batch, rows = self.problem.batch_size, self.problem.objective.rows or 1
+        batch = self.problem.batch_size
+        rows = self.problem.rows or 1
         declared = cost.evaluations(self.state, batch, rows, steps)
         if self.counted is None:
             return declared
-        t, watched = np.asarray(steps, np.float64), len(self.counted) - 1
+        t = np.asarray(steps, np.float64)
+        watched = len(self.counted) - 1
         rate = (self.counted[-1] - self.counted[watched // 2]) / (watched - watched // 2)
         extra = np.interp(t, np.arange(watched + 1), self.counted) + rate * np.maximum(
             t - watched, 0

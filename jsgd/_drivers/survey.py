@@ -1,47 +1,25 @@
 """Which theorems apply to a problem."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
 
 from jsgd._core import checks
-from jsgd._engine.dynamics import as_problem
-from jsgd._results.display import Rows, Tabular, assignments
+from jsgd._results.listing import Listing, Survey
 from jsgd.claims import Claim
-from jsgd.problems import Problem
-from jsgd.theorems.catalogue import CATALOGUE, last_bound
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from jsgd.problems.problem import Problem, as_problem
+from jsgd.theorems import CATALOGUE
+from jsgd.theorems.decorator import Theorem
 
 
-class Survey(Tabular, dict[str, Claim]):
-    """The claims that apply, by the theorem's name. `unmet` says why each other does not."""
-
-    def __init__(self, problem: Problem, steps: int, claims: dict[str, Claim]) -> None:
-        super().__init__({name: claim for name, claim in claims.items() if claim.applicable})
-        self.problem, self.steps = problem, steps
-        self.unmet = {name: claim.unmet for name, claim in claims.items() if not claim.applicable}
-
-    def _table(self) -> tuple[str, Rows]:
-        rows: list[list[Any]] = [["theorem", "metric", "bound", "with"]]
-        for name, claim in self.items():
-            given = {k: v for k, v in list(claim.parameters.items())[:1] if v is not None}
-            rows.append(
-                [name, claim.metric_name, last_bound(claim, self.steps), assignments(given)]
-            )
-        return (
-            f"Theorems for {self.problem}, with their bounds by step {self.steps}",
-            rows,
-        )
-
-    def plot(self) -> "Figure":
-        """The bounds, with one panel for each quantity that they are about."""
-        from jsgd.plots.bounds import plot_bounds
-
-        return plot_bounds(self, self.steps, str(self.problem))
-
-
-def applicable_theorems(problem: Problem, steps: int = 1000) -> Survey:
+def applicable_theorems(
+    problem: Problem, steps: int = 1000, *, also: Sequence[Callable[..., Claim | None]] = ()
+) -> Survey:
     """Every theorem whose hypotheses the problem meets, with parameters chosen for this horizon.
+
+    Args:
+        problem: from `jsgd.problems`.
+        steps: the horizon.
+        also: your own theorems, to list beside the catalogue. `jsgd.theorem` says how their
+            parameters are chosen.
 
     >>> import jsgd
     >>> claims = applicable_theorems(jsgd.problems.quadratic([1.0, 4.0], noise=1.0))
@@ -49,5 +27,15 @@ def applicable_theorems(problem: Problem, steps: int = 1000) -> Survey:
     (True, False)
     """
     steps = checks.integer("steps", steps, 2, 10**7)
-    claims = {name: entry.claim(as_problem(problem), steps) for name, entry in CATALOGUE.items()}
-    return Survey(problem, steps, claims)
+    entries = dict(CATALOGUE)
+    for own in [also] if callable(also) else also:
+        checks.function("each of also", own, "a theorem")
+        entry = own if isinstance(own, Theorem) else Theorem(own, getattr(own, "__name__", "claim"))
+        if entries.setdefault(entry.name, entry) is not entry:
+            raise checks.refuse("each of also", "a theorem with a name of its own", entry.name)
+    claims = {name: entry.claim(as_problem(problem), steps) for name, entry in entries.items()}
+    unmet = {name: claim.unmet for name, claim in claims.items() if not claim.applicable}
+    listings = {name: Listing.of(claims[name], steps) for name in claims if name not in unmet}
+    survey = Survey(str(problem), steps, listings, unmet)
+    survey.update({name: claims[name] for name in listings})
+    return survey

@@ -10,12 +10,11 @@ import numpy as np
 
 from jsgd import metrics
 from jsgd._core import checks
-from jsgd._core.checks import Floats
-from jsgd._core.steps import Record, Steps, recorded_steps
+from jsgd._core.steps import recorded_steps
+from jsgd._core.types import Average, Floats, Iterate, KeyLike, Method, Progress, Record, Steps
 from jsgd._drivers.provenance import run_settings, versions
-from jsgd._engine.dynamics import Average, Iterate, as_problem
-from jsgd._engine.ensemble import Ensemble, Progress, share_of
-from jsgd._engine.methods import Method, as_method
+from jsgd._engine.ensemble import Ensemble, share_of
+from jsgd._engine.methods import as_method
 from jsgd._linear.noise import NotExactError
 from jsgd._linear.recursion import Recursion
 from jsgd._results.grid import COLUMNS, Sweep
@@ -23,6 +22,7 @@ from jsgd._stats.summary import Summary
 from jsgd.claims import Claim
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
+from jsgd.problems.problem import as_problem
 from jsgd.problems.quadratics.approximation import linearised_at_optimum
 
 MAX_CELLS = 100_000
@@ -114,7 +114,7 @@ def sweep(
     *,
     steps: int,
     seeds: int = 1024,
-    key: Any = 0,
+    key: KeyLike = 0,
     record: Record = 2,
     metric: Metric | None = None,
     iterate: Iterate = None,
@@ -143,13 +143,15 @@ def sweep(
     >>> round(result.fit_floor().exponents["step_size"].exponent)
     1
     """
-    steps, seeds = checks.integer("steps", steps, 2), checks.integer("seeds", seeds, 2)
+    steps = checks.integer("steps", steps, 2)
+    seeds = checks.integer("seeds", seeds, 2)
     if not callable(factory):
         raise checks.refuse(
             "factory", "a function that returns a method, such as jsgd.sgd", factory
         )
     name, chosen = metrics.resolve_one(as_problem(problem), metric)
-    stops, cells = np.union1d(recorded_steps(record, steps), [steps // 2, steps]), _cells(grid)
+    stops = np.union1d(recorded_steps(record, steps), [steps // 2, steps])
+    cells = _cells(grid)
     sizes = dict.fromkeys(cell.get("batch_size") for cell in cells)
     by_size = {size: problem if size is None else problem.with_batch_size(size) for size in sizes}
     arguments = [{k: v for k, v in cell.items() if k != "batch_size"} for cell in cells]
@@ -194,15 +196,17 @@ def _run_cell(
     seeds: int,
     progress: Progress,
 ) -> tuple[Summary, int, bool]:
-    main, coupled = ensemble(problem), range(min(seeds, _COUPLED_SEEDS))
-    summary, first_seeds, tally = main.summaries(
+    main = ensemble(problem)
+    coupled = range(min(seeds, _COUPLED_SEEDS))
+    summary, first_seeds, totals = main.summaries(
         range(seeds), stops, kept=len(coupled), progress=progress
     )
-    summary, half = summary.select(np.s_[:, 0]), int(np.searchsorted(stops, stops[-1] // 2))
-    settled = not tally.diverged and _is_steady(summary.select([half, -1]))
+    summary = summary.select(np.s_[:, 0])
+    half = int(np.searchsorted(stops, stops[-1] // 2))
+    settled = not totals.diverged and _is_steady(summary.select([half, -1]))
     if settled and any(map(metrics.needs_optimum, main.dynamics.metrics.values())):
         x_star = problem.constants.x_star
         if x_star is not None:
             from_optimum = ensemble(problem.starting_at(x_star)).values(coupled, stops[-1:])
             settled = _forgot_its_start(first_seeds[-1, 0], from_optimum[0, 0])
-    return summary, tally.diverged, settled
+    return summary, totals.diverged, settled

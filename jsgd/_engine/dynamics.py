@@ -1,7 +1,7 @@
 """One seed's run as pure functions. Every driver is a loop around these."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+import inspect
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,37 +9,31 @@ import optax
 
 from jsgd import metrics
 from jsgd._core import checks
-from jsgd._engine.keys import key_type, metric_key, personalise, update_stream
-from jsgd._engine.methods import Method, as_method, offer
+from jsgd._core.closures import is_users
+from jsgd._core.trees import to_device
+from jsgd._core.types import Average, Draw, Iterate, Method, MethodState, Params, Tree
+from jsgd._engine.keys import key_type, metric_key, update_stream, with_seed_in_keys
+from jsgd._engine.methods import as_method, call_with_known_keywords
 from jsgd.metrics import Metric, Metrics
 from jsgd.problems import Problem
-from jsgd.problems.objective import Objective, to_device
+from jsgd.problems.objective import Objective
+from jsgd.problems.problem import as_problem
 from jsgd.problems.sampling.randomness import sample_at
-from jsgd.problems.sampling.row_table import RowTable
-from jsgd.problems.sampling.samplers import FullBatch, Rows, Sampler
-from jsgd.schedules import Schedule
+from jsgd.problems.sampling.samplers import Sampler
 from jsgd.transforms.averaging import average_iterates, averaged_iterate
 from jsgd.transforms.descent import zero_count
-from jsgd.transforms.projection import onto_ball
 
-Iterate = Callable[[Any, Any], Any] | None
-Average: TypeAlias = Schedule | optax.GradientTransformation | None
+_POINT = inspect.Parameter("x", inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
 class State(NamedTuple):
     t: jax.Array
-    params: Any
-    method: Any
-    average: Any  # None unless a metric needs it
+    params: Params
+    method: MethodState
+    average: MethodState  # None unless a metric needs it
     totals: dict[str, jax.Array]  # the running sums behind metrics such as "mean_gap"
     weighted: dict[str, Any]  # the averages behind "weighted_sq_grad_norm"
     stream: jax.Array  # behind the `key` keyword
-
-
-def as_problem(problem: Any) -> Problem:
-    if not isinstance(problem, Problem):
-        raise checks.refuse("problem", "built by a function in jsgd.problems", problem)
-    return problem
 
 
 def _as_averager(average: Average) -> Method:
@@ -50,7 +44,7 @@ def _as_averager(average: Average) -> Method:
     return average_iterates(average)
 
 
-def _is_float(leaf: Any) -> bool:
+def _is_float(leaf: Tree) -> bool:
     return jnp.issubdtype(leaf.dtype, jnp.floating)
 
 
@@ -66,26 +60,29 @@ class Dynamics:
         average: Average = None,
     ) -> None:
         as_problem(problem).check_start()
-        if iterate is not None and not callable(iterate):
-            raise checks.refuse("iterate", "a function of (params, state)", iterate)
-        self.problem, self.method = problem, as_method(method)
+        checks.function("iterate", iterate, "a function of (params, state)", optional=True)
+        self.problem = problem
+        self.method = as_method(method)
         self.metrics = metrics.resolve(problem, measured)
         self.block_steps = problem.sampler.block_steps(problem.objective)
-        self._iterate, self._averager = iterate, _as_averager(average)
+        self._iterate = iterate
+        self._averager = _as_averager(average)
         self._named = [metrics.NAMED[m] for m in self.metrics.values() if isinstance(m, str)]
         needed = any(map(metrics.needs_optimum, self.metrics.values()))
         optimum = problem.constants.optimum if needed else None
-        self._objective, self._sampler, self._x0, self._ball, self._optimum = to_device(
-            (problem.objective, problem.sampler, problem.x0, problem.ball, optimum)
+        self._objective, self._sampler, self._x0, self._domain, self._optimum = to_device(
+            (problem.objective, problem.sampler, problem.x0, problem.domain, optimum)
         )
 
     @property
     def functions(self) -> list[object]:
         """All that a user may have written."""
-        own = vars(self.problem.objective).values()
+        parts = (self.problem.objective, self.problem.sampler, self.problem.domain)
+        own = [v for part in parts for v in vars(part).values()]
+        own += [v for part in filter(is_users, parts) for v in vars(type(part)).values()]
         return [self.method, self._iterate, self._averager, *self.metrics.values(), *own]
 
-    def point(self, params: Any, method_state: Any) -> Any:
+    def point(self, params: Params, method_state: MethodState) -> Params:
         """The iterate that is measured and averaged."""
         if self._iterate is None:
             return params
@@ -93,9 +90,9 @@ class Dynamics:
             "the result of iterate", self._iterate(params, method_state), params
         )
 
-    def start(self, key: jax.Array, x0: Any = None) -> State:
-        x0 = self._projected(self._x0 if x0 is None else x0)  # it may be outside by rounding
-        method = self._prepared(personalise(self.method.init(x0), key), x0)
+    def start(self, key: jax.Array, x0: Params = None) -> State:
+        x0 = self._domain.project(self._x0 if x0 is None else x0)  # it may be outside by rounding
+        method = self._prepared(with_seed_in_keys(self.method.init(x0), key), x0)
         method = jax.tree.map(_settled, method)
         averaged = any(map(metrics.is_averaged, self.metrics.values()))
         average = self._averager.init(self.point(x0, method)) if averaged else None
@@ -107,46 +104,44 @@ class Dynamics:
         }
         return State(zero_count(), x0, method, average, totals, weighted, update_stream(key))
 
-    def _projected(self, x: Any) -> Any:
-        return x if self._ball is None else onto_ball(x, *self._ball)
-
-    def _prepared(self, state: Any, x0: Any) -> Any:
+    def _prepared(self, state: MethodState, x0: Params) -> MethodState:
         """Completes each part of a method's state whose shape depends on the problem."""
 
-        def waits(node: Any) -> bool:
+        def waits(node: Tree) -> bool:
             return isinstance(node, tuple) and hasattr(node, "prepared")
 
-        has_rows = self._objective.rows and not isinstance(self._sampler, FullBatch)
-        table = RowTable(self._objective) if has_rows else None
-        return jax.tree.map(
-            lambda n: n.prepared(table, x0) if waits(n) else n, state, is_leaf=waits
-        )
+        def prepared(node: Tree) -> Tree:
+            keywords = self._sampler.keywords(self._objective, self.sample_shapes())
+            return node.prepared(keywords.get("row_table"), x0)
 
-    def draw(self, key: jax.Array, block: jax.Array) -> Any:
+        return jax.tree.map(lambda n: prepared(n) if waits(n) else n, state, is_leaf=waits)
+
+    def draw(self, key: jax.Array, block: jax.Array) -> Draw:
         """The samples for `block_steps` steps."""
         return self._sampler.draw(self._objective, key, block)
 
-    def step(self, state: State, samples: Any, offset: jax.Array) -> State:
+    def step(self, state: State, samples: Draw, offset: jax.Array) -> State:
         """One update, on the sample at `offset` in a block."""
         sample = sample_at(samples, offset)
         return self.update(state, self.gradient(state.params, sample), sample)
 
-    def gradient(self, params: Any, sample: Any) -> Any:
+    def gradient(self, params: Params, sample: Draw) -> Params:
         return self._sampler.grad(self._objective, params, sample)
 
-    def sample_shapes(self) -> Any:
+    def sample_shapes(self) -> Draw:
         key = jax.ShapeDtypeStruct((), key_type())
         return _one_sample.eval_shape(self._sampler, self._objective, key)
 
-    def update(self, state: State, grads: Any, sample: Any) -> State:
-        extras = self._extras(state.params, grads, sample)
-        extras["key"] = jax.random.fold_in(state.stream, state.t)
-        updates, method = offer(self.method.update, extras, grads, state.method, state.params)
+    def update(self, state: State, grads: Params, sample: Draw) -> State:
+        extras = self._extras(state, grads, sample)
+        updates, method = call_with_known_keywords(
+            self.method.update, extras, grads, state.method, state.params
+        )
         updates = checks.shaped_like("the method's update", updates, state.params)
-        params = self._projected(optax.apply_updates(state.params, updates))
+        params = self._domain.project(optax.apply_updates(state.params, updates))
         method = jax.tree.map(_in_precision_of, state.method, method)
 
-        def including(average: Any, value: Any) -> Any:
+        def including(average: MethodState, value: Params) -> MethodState:
             return self._averager.update(optax.tree.zeros_like(value), average, value)[1]
 
         average = state.average and including(state.average, self.point(params, method))
@@ -160,37 +155,30 @@ class Dynamics:
         }
         return State(state.t + 1, params, method, average, totals, weighted, state.stream)
 
-    def _extras(self, params: Any, grads: Any, sample: Any) -> dict[str, Any]:
+    def _extras(self, state: State, grads: Params, sample: Draw) -> dict[str, Any]:
         """What a method may ask for by keyword. The compiler drops whatever it does not use."""
-        objective, sampler = self._objective, self._sampler
+        objective = self._objective
+        sampler = self._sampler
 
-        def sample_grad(x: Any) -> Any:
+        def sample_grad(x: Params) -> Params:
             return self.gradient(x, sample)
 
-        # optax's line searches refuse any keyword that `value_fn` does not name.
-        def value_fn(
-            x: Any,
-            sample_grad: Any = None,
-            grad_fn: Any = None,
-            full_grad: Any = None,
-            indices: Any = None,
-            row_table: Any = None,
-            key: Any = None,
-        ) -> jax.Array:
+        def value_fn(x: Params, **ignored: object) -> jax.Array:
             return sampler.loss(objective, x, sample)
 
-        extras = {"grad": grads, "sample_grad": sample_grad}
+        extras = {"grad": grads, "sample_grad": sample_grad, **sampler.keywords(objective, sample)}
+        extras["key"] = jax.random.fold_in(state.stream, state.t)
         extras["grad_fn"] = lambda x, step: sample_grad(x)  # as optax.contrib.sam calls it
         if objective.has_loss:
-            extras |= {"value": value_fn(params), "value_fn": value_fn}
+            extras |= {"value": value_fn(state.params), "value_fn": value_fn}
         if not objective.estimated:
             extras["full_grad"] = objective.full_grad
-        if isinstance(sample, Rows):
-            extras["indices"] = sample.indices
-            extras["row_table"] = RowTable(objective, sample)
+        # optax's line searches refuse any keyword that `value_fn` does not name.
+        named = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in extras]
+        value_fn.__signature__ = inspect.Signature([_POINT, *named])  # type: ignore[attr-defined]
         return extras
 
-    def _evaluate(self, quantity: str, x: Any, key: jax.Array | None = None) -> jax.Array:
+    def _evaluate(self, quantity: str, x: Params, key: jax.Array | None = None) -> jax.Array:
         return metrics.evaluate(quantity, self._objective, self._optimum, x, key)
 
     def measure(self, state: State, key: jax.Array) -> dict[str, jax.Array]:
@@ -216,18 +204,26 @@ class Dynamics:
 
         return {name: measured(metric) for name, metric in self.metrics.items()}
 
+    def metric_vector(self, state: State, key: jax.Array) -> jax.Array:
+        values = self.measure(state, key)
+        for name, value in values.items():
+            if not isinstance(value, jax.Array) or value.size != 1:
+                shapes = jax.tree.map(jnp.shape, value)
+                raise ValueError(f"the metric {name!r} must be one number; got shape {shapes}")
+        return jnp.stack([value.reshape(()).astype(float) for value in values.values()])
+
 
 @jax.jit
-def _one_sample(sampler: Sampler, objective: Objective, key: jax.Array) -> Any:
+def _one_sample(sampler: Sampler, objective: Objective, key: jax.Array) -> Draw:
     return sample_at(sampler.draw(objective, key, jnp.int32(0)), 0)
 
 
-def _settled(leaf: Any) -> jax.Array:
+def _settled(leaf: Tree) -> jax.Array:
     """Some optax states start with float32 scalars, which their first update widens."""
     leaf = jnp.asarray(leaf)
     return leaf.astype(float) if _is_float(leaf) and leaf.ndim == 0 else leaf
 
 
-def _in_precision_of(old: jax.Array, new: Any) -> jax.Array:
+def _in_precision_of(old: jax.Array, new: Params) -> jax.Array:
     new = jnp.asarray(new)
     return new.astype(old.dtype) if new.dtype != old.dtype and _is_float(old) else new

@@ -8,23 +8,22 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._engine.compile.jaxprs import is_typed_key
-
-KeyLike = int | jax.Array | np.ndarray
+from jsgd._core.trees import is_typed_key
+from jsgd._core.types import Array, KeyLike, MethodState, Tree
 
 _METHOD_STREAM = np.uint32(2**32 - 1)  # far from the indices that `split` uses
 _METRIC_STREAM = np.uint32(2**32 - 2)
 _UPDATE_STREAM = np.uint32(2**32 - 3)
 
 
-def _is_raw_key(leaf: Any) -> bool:
+def _is_raw_key(leaf: Tree) -> bool:
     return isinstance(leaf, jax.Array | np.ndarray) and (leaf.dtype, leaf.shape) == (
         np.uint32,
         (2,),
     )
 
 
-def as_key(key: Any) -> jax.Array:
+def as_key(key: KeyLike) -> jax.Array:
     """A typed key, from an integer, a typed key, or one made by `jax.random.PRNGKey`."""
     if _is_raw_key(key):
         return jax.random.wrap_key_data(key)
@@ -42,7 +41,7 @@ def key_type() -> Any:
     return jax.eval_shape(jax.random.key, 0).dtype
 
 
-def describe_key(key: Any) -> int | list[int]:
+def describe_key(key: KeyLike) -> int | list[int]:
     """The integer that gives this key, or else its raw words."""
     if not (_is_raw_key(key) or is_typed_key(key)):
         return checks.integer("key", key, 0, 2**32 - 1)
@@ -50,12 +49,12 @@ def describe_key(key: Any) -> int | list[int]:
     return words[1] if len(words) == 2 and words[0] == 0 else words
 
 
-def seed_key(key: Any, seed: Any) -> jax.Array:
+def seed_key(key: KeyLike, seed: int | Array) -> jax.Array:
     """The key with which `trajectory` gives seed number `seed` of `simulate(..., key=key)`."""
     return jax.random.fold_in(as_key(key), seed)
 
 
-def metric_key(key: jax.Array, t: Any) -> jax.Array:
+def metric_key(key: jax.Array, t: int | Array) -> jax.Array:
     return jax.random.fold_in(jax.random.fold_in(key, _METRIC_STREAM), t)
 
 
@@ -64,7 +63,7 @@ def update_stream(key: jax.Array) -> jax.Array:
     return jax.random.fold_in(key, _UPDATE_STREAM)
 
 
-def without_keys(tree: Any) -> Any:
+def without_keys(tree: Tree) -> Tree:
     """The tree with each typed key as its raw words, which NumPy can hold."""
     return jax.tree.map(
         lambda leaf: jax.random.key_data(leaf) if is_typed_key(leaf) else leaf, tree
@@ -90,7 +89,7 @@ def _with_seed(leaf: jax.Array, key: jax.Array, position: int) -> jax.Array:
     return functools.reduce(fold_in, jax.random.bits(stream, (2,), jnp.uint32), leaf)
 
 
-def personalise(state: Any, key: jax.Array) -> Any:
+def with_seed_in_keys(state: MethodState, key: jax.Array) -> Tree:
     """Folds the seed into each key of a method's state, or all seeds would share its noise."""
     leaves, structure = jax.tree.flatten(state)
     for position, leaf in enumerate(leaves):

@@ -1,26 +1,28 @@
 """Brings optax's optimisers to one calling convention."""
 
+import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import optax
 
 from jsgd._core import checks
-
-Method: TypeAlias = optax.GradientTransformation
+from jsgd._core.types import Method, MethodState, Params
 
 
 class LookaheadState(NamedTuple):
-    slow: Any  # the parameters are the fast weights, where gradients are taken
-    inner: Any
+    slow: Params  # the parameters are the fast weights, where gradients are taken
+    inner: MethodState
 
 
 def _with_slow_weights_in_state(lookahead: Method) -> Method:
-    def init(params: Any) -> LookaheadState:
+    def init(params: Params) -> LookaheadState:
         return LookaheadState(params, lookahead.init(optax.LookaheadParams.init_synced(params)))
 
-    def update(grads: Any, state: LookaheadState, params: Any) -> tuple[Any, LookaheadState]:
+    def update(
+        grads: Params, state: LookaheadState, params: Params
+    ) -> tuple[Params, LookaheadState]:
         updates, inner = lookahead.update(
             grads, state.inner, optax.LookaheadParams(params, state.slow)
         )
@@ -29,7 +31,9 @@ def _with_slow_weights_in_state(lookahead: Method) -> Method:
     return optax.GradientTransformation(init, update)
 
 
-def offer(update: Callable[..., Any], extras: dict[str, Any], *arguments: Any) -> Any:
+def call_with_known_keywords(
+    update: Callable[..., Any], extras: dict[str, Any], *arguments: Any
+) -> Any:
     """Calls `update` with the keywords that it takes.
 
     optax asks transformations to ignore unknown keywords, but some of its own do not, and inside
@@ -50,7 +54,7 @@ def offer(update: Callable[..., Any], extras: dict[str, Any], *arguments: Any) -
                     "optax.chain, only an optax.GradientTransformationExtraArgs receives them."
                 )
             raise
-    return offer(update, taken, *arguments)
+    return call_with_known_keywords(update, taken, *arguments)
 
 
 def _with_named_keywords(plain: Method) -> optax.GradientTransformationExtraArgs:
@@ -60,21 +64,26 @@ def _with_named_keywords(plain: Method) -> optax.GradientTransformationExtraArgs
     if any(p.name == "key" or p.kind is p.VAR_KEYWORD for p in parameters):
         wanted.add("key")
 
-    def update(grads: Any, state: Any, params: Any = None, **extras: Any) -> tuple[Any, Any]:
+    def update(
+        grads: Params, state: MethodState, params: Params = None, **extras: Any
+    ) -> tuple[Any, Any]:
         taken = {name: value for name, value in extras.items() if name in wanted}
-        return offer(plain.update, taken, grads, state, params)
+        return call_with_known_keywords(plain.update, taken, grads, state, params)
 
     return optax.GradientTransformationExtraArgs(plain.init, update)
 
 
-def as_method(method: Any) -> optax.GradientTransformationExtraArgs:
+@functools.cache
+def _lookahead_code() -> object:
+    return optax.lookahead(optax.identity(), 1, 1.0).init.__code__
+
+
+def as_method(method: Method) -> optax.GradientTransformationExtraArgs:
     if isinstance(method, optax.MultiSteps):
         method = optax.GradientTransformationExtraArgs(method.init, method.update)
-    if not (hasattr(method, "init") and hasattr(method, "update")):
-        allowed = "an optax.GradientTransformation, such as optax.sgd(0.1)"
-        raise checks.refuse("method", allowed, method)
+    checks.method(method)
     # optax.lookahead wants a pair of parameters, and its type does not tell it apart.
-    if getattr(method.init, "__qualname__", "").startswith("lookahead.<locals>"):
+    if getattr(method.init, "__code__", None) is _lookahead_code():
         method = _with_slow_weights_in_state(method)
     if isinstance(method, optax.GradientTransformationExtraArgs):
         return method

@@ -3,33 +3,17 @@
 import contextlib
 import pickle
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from jsgd._core.closures import reachable
-from jsgd._engine.compile import jaxprs
-from jsgd._engine.compile.staging import Staged
-from jsgd.problems.custom.functions import PART_OF_F
 
 _DEPTH = 16  # each link of an optax chain is a few closures deep
-_USE_THE_KEY = (
+USE_THE_KEY = (
     "Draw with jax.random from the key that jsgd passes: `update(grads, state, params, *, key, "
     "**extra)` gets a fresh one for each seed and step, and a problem's `sample(key)` gets its own."
 )
-
-
-def check_draws(staged: Staged, varying: Sequence[bool], where: str) -> None:
-    """Every draw must depend on an input that varies by seed, unless it defines F."""
-    for operation in jaxprs.operations(staged.program.jaxpr, varying):
-        if jaxprs.is_draw(operation.eqn) and not operation.reached:
-            if PART_OF_F in operation.scope:
-                continue
-            raise ValueError(
-                f"{where} draws from a fixed key, so every seed would get the same numbers. "
-                f"{_USE_THE_KEY} Make a draw for the whole run in the first update, and one that "
-                "is meant to be constant outside the function."
-            )
 
 
 def _state_of(generator: object) -> object:
@@ -61,7 +45,7 @@ def no_host_draws(functions: Iterable[object]) -> Iterator[None]:
 def unrepeatable(where: str) -> ValueError:
     return ValueError(
         f"{where} gives other numbers each time it is called, as with np.random or a Python "
-        f"counter, so all seeds would share one draw. {_USE_THE_KEY}"
+        f"counter, so all seeds would share one draw. {USE_THE_KEY}"
     )
 
 

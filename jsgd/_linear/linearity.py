@@ -19,7 +19,7 @@ from jsgd._engine.compile import jaxprs
 from jsgd._engine.compile.staging import Staged
 
 
-class Proved(enum.IntEnum):
+class Form(enum.IntEnum):
     ZERO = 0
     CLOCK = 1  # one number, the same in every coordinate and for every seed
     ARRAY = 2  # the same for every seed, but not in every coordinate
@@ -30,8 +30,8 @@ class Unproved(NamedTuple):
     why: str
 
 
-Kind = Proved | Unproved
-ZERO, CLOCK, ARRAY, LINEAR = Proved
+Kind = Form | Unproved
+ZERO, CLOCK, ARRAY, LINEAR = Form
 _OFFSET = Unproved("adds a constant to a term in the gradient or the parameters")
 _RANDOM = Unproved("draws random numbers")
 _SUMS = {"add", "add_any", "sub"}
@@ -50,7 +50,7 @@ def _constant(aval: Any) -> Kind:
     return CLOCK if aval.size == 1 else ARRAY
 
 
-def _of_clocks(eqn: Any, inputs: Sequence[Kind], output: Any) -> Kind:
+def _of_clocks(eqn: core.JaxprEqn, inputs: Sequence[Kind], output: Any) -> Kind:
     name = eqn.primitive.name
     if name == "mul" and ZERO in inputs:
         return ZERO
@@ -59,8 +59,10 @@ def _of_clocks(eqn: Any, inputs: Sequence[Kind], output: Any) -> Kind:
     return CLOCK if name in _ELEMENTWISE and ARRAY not in inputs else _constant(output.aval)
 
 
-def _of_linear(eqn: Any, inputs: Sequence[Kind]) -> Kind:
-    name, before, after = eqn.primitive.name, eqn.invars[0].aval, eqn.outvars[0].aval
+def _of_linear(eqn: core.JaxprEqn, inputs: Sequence[Kind]) -> Kind:
+    name = eqn.primitive.name
+    before = eqn.invars[0].aval
+    after = eqn.outvars[0].aval
     same_shape = all(
         v.aval.shape == after.shape for v, k in zip(eqn.invars, inputs, strict=True) if k == LINEAR
     )
@@ -83,7 +85,7 @@ def _of_linear(eqn: Any, inputs: Sequence[Kind]) -> Kind:
     return Unproved(f"applies `{name}` to the gradient or the parameters")
 
 
-def _hidden_inputs(eqn: Any) -> list[Unproved]:
+def _hidden_inputs(eqn: core.JaxprEqn) -> list[Unproved]:
     """What makes an equation, or a loop's body, more than a function of its operands."""
     inside = [eqn, *(e for j in core.jaxprs_in_params(eqn.params) for e in jaxprs.equations(j))]
     if any(map(jaxprs.is_callback, inside)):
@@ -91,7 +93,7 @@ def _hidden_inputs(eqn: Any) -> list[Unproved]:
     return [_RANDOM] if any(map(jaxprs.is_draw, inside)) else []
 
 
-def _apply(eqn: Any, inputs: list[Kind]) -> list[Kind]:
+def _apply(eqn: core.JaxprEqn, inputs: list[Kind]) -> list[Kind]:
     name = eqn.primitive.name
     if name in jaxprs.CALLS:
         (inner,) = core.jaxprs_in_params(eqn.params)
@@ -123,7 +125,7 @@ def _propagate(jaxpr: Any, inputs: Sequence[Kind]) -> list[Kind]:
     return list(map(read, jaxpr.outvars))
 
 
-def prove(start: Staged, transition: Staged) -> tuple[Kind, ...]:
+def kinds_of_outputs(start: Staged, transition: Staged) -> tuple[Kind, ...]:
     """The kinds of a transition's outputs at every step.
 
     `start` maps (key, x⁰) to the state. `transition` maps (state, gradient, sample) to the next

@@ -6,16 +6,17 @@ starts at vₖ·x⁰, and is tracked as zₖ = sₖ − vₖ·x*, which keeps ti
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 
 from jsgd._core.precision import EPSILON
+from jsgd._core.trees import Node, static
+from jsgd._core.types import Array, Params, Scalar
 from jsgd._engine.compile.staging import Staged
 from jsgd._linear.noise import Noise
-from jsgd.problems.objective import pytree, static
 
 CHUNK = 4096  # steps in one call
 SATURATION = 1e200
@@ -30,17 +31,16 @@ class Jitter(NamedTuple):
     start: float = 0.0  # in x⁰ − x*
 
 
-@pytree
-class System:
+class System(Node):
     start: Staged
     transition: Staged
     slots: tuple[int, ...] = static()
     noise: Noise
-    beta: Any
-    curvatures: Any
-    x0: Any
-    x_star: Any
-    sizes: Any  # of what was rounded on the way to each coordinate of x⁰ − x*
+    beta: Scalar
+    curvatures: Array
+    x0: Params
+    x_star: Params
+    sizes: Array  # of what was rounded on the way to each coordinate of x⁰ − x*
     jitter: Jitter | None = None
 
 
@@ -100,10 +100,13 @@ def _rounding(
     drifts: jax.Array,
 ) -> jax.Array:
     """The variance that one step's rounding adds to each slot, and then to each point."""
-    covariance, squares, dense = moments.covariance, moments.mean**2, system.noise.dense
+    covariance = moments.covariance
+    squares = moments.mean**2
+    dense = system.noise.dense
     diagonals = jnp.diagonal(covariance, axis1=2, axis2=3) if dense else covariance
     own = jnp.abs(jnp.diagonal(diagonals).T)
-    weights, pull = matrix[:, :-1] ** 2, matrix[:, -1:] ** 2
+    weights = matrix[:, :-1] ** 2
+    pull = matrix[:, -1:] ** 2
     shares = jnp.where(weights == 1, jitter.copies, jitter.products)
     stiffness = system.curvatures[None] ** 2
     gradient = stiffness * (own + squares)[:1] + jnp.abs(jnp.diag(noise) if dense else noise)[None]
@@ -132,12 +135,16 @@ def _saturated(moments: Moments) -> Moments:
 
 def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
     """The next moments, and E‖e‖², E gap and E‖∇F‖² at each point of the current state."""
-    h, dense, (clocks, origin, mean, covariance) = system.curvatures, system.noise.dense, moments
+    h = system.curvatures
+    dense = system.noise.dense
+    (clocks, origin, mean, covariance) = moments
     matrix, clocks = _coefficients(system, clocks)
     count = len(origin)
-    A, b, points = matrix[:count, :-1], matrix[:count, -1:], matrix[count:, :-1]
+    A = matrix[:count, :-1]
+    b = matrix[:count, -1:]
+    points = matrix[count:, :-1]
 
-    def drift(weights: jax.Array, target: Any) -> jax.Array:
+    def drift(weights: jax.Array, target: Scalar) -> jax.Array:
         """What a method that treats x = 0 specially, as weight decay does, adds to the error."""
         excess = _mix(weights, origin) - target
         rounding = 8 * EPSILON * _mix(jnp.abs(weights), jnp.abs(origin))
@@ -169,7 +176,7 @@ def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
 
 
 @functools.partial(jax.jit, donate_argnums=1)
-def advance(system: System, moments: Moments | None, count: Any) -> tuple[Moments, jax.Array]:
+def advance(system: System, moments: Moments | None, count: Scalar) -> tuple[Moments, jax.Array]:
     """Takes `count` ≤ CHUNK steps, from t = 0 if `moments` is None. The values, as
     [step, point, quantity], are those before each step."""
 

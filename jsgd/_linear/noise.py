@@ -3,15 +3,16 @@
 Everything is in the Hessian's eigenbasis. Where only diagonals interact, a matrix is its diagonal.
 """
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jsgd._core.trees import Node
+from jsgd._core.types import Array, Data
 from jsgd.problems import Problem
 from jsgd.problems.linear.analysis import LeastSquaresAnalysis
-from jsgd.problems.objective import pytree
 from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
 
 
@@ -19,12 +20,11 @@ class NotExactError(ValueError):
     """No exact expectation is proved for this problem and method."""
 
 
-@pytree
-class DiagonalNoise:
+class DiagonalNoise(Node):
     """Additive noise has only `constant`. Gaussian rows add HSH + tr(HS)·H."""
 
-    constant: Any
-    row_variances: Any
+    constant: Array
+    row_variances: Array | None
     dense: ClassVar[bool] = False
 
     def __call__(self, mean: jax.Array, second: jax.Array) -> jax.Array:
@@ -37,22 +37,23 @@ class DiagonalNoise:
         return len(self.constant)
 
 
-@pytree
-class RowNoise:
+class RowNoise(Node):
     """Rows drawn from a table, whose gradients are aᵢaᵢᵀe plus their value at x*.
 
     The latter are centred, since a difference of second moments would leave rounding as noise.
     """
 
-    rows: Any
-    at_optimum: Any  # the centred gradients
-    covariance: Any  # of those
-    data_curvatures: Any  # the eigenvalues of the Hessian without its l2 term
+    rows: Array
+    at_optimum: Array  # the centred gradients
+    covariance: Data  # of those
+    data_curvatures: Array  # the eigenvalues of the Hessian without its l2 term
     dense: ClassVar[bool] = True
 
     def __call__(self, mean: jax.Array, second: jax.Array) -> jax.Array:
-        A, h = self.rows, self.data_curvatures
-        sizes, shifts = jnp.sum((A @ second) * A, axis=1), A @ mean
+        A = self.rows
+        h = self.data_curvatures
+        sizes = jnp.sum((A @ second) * A, axis=1)
+        shifts = A @ mean
         half = A.T @ (sizes[:, None] / 2 * A + shifts[:, None] * self.at_optimum) / len(A)
         return half + half.T - jnp.outer(h, h) * second + self.covariance
 
@@ -69,8 +70,10 @@ def noise_of(problem: Problem) -> Noise:
         raise NotExactError(
             f"the problem must be quadratic, streaming_regression or least_squares; got {problem}"
         )
-    if problem.ball is not None:
-        raise NotExactError("the projection onto a ball is not linear")
+    if not problem.unconstrained:
+        raise NotExactError("the projection onto a domain is not linear")
+    if problem.users_parts:
+        raise NotExactError(f"nothing is proved of {problem.users_parts[0]}")
     if not problem.sampler.uniform:
         raise NotExactError(
             f"batches must be fresh and uniform at every step; got {problem.sampler}"

@@ -1,4 +1,4 @@
-"""Exact mean curves."""
+"""The moment recursion of one problem and method."""
 
 import dataclasses
 from typing import Any
@@ -7,47 +7,25 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsgd._core import checks
-from jsgd._core.checks import Floats
 from jsgd._core.precision import EPSILON, precision_of
-from jsgd._core.steps import Record, Steps, recorded_steps
-from jsgd._core.storage import Result
+from jsgd._core.types import Average, Draw, Floats, Iterate, Method, Steps
 from jsgd._engine import seeding
 from jsgd._engine.compile.kernel import check_steady
 from jsgd._engine.compile.staging import stage
-from jsgd._engine.dynamics import Average, Dynamics, Iterate, State, as_problem
+from jsgd._engine.dynamics import Dynamics, State
 from jsgd._engine.keys import key_type
-from jsgd._engine.methods import Method
 from jsgd._linear import moments
-from jsgd._linear.linearity import LINEAR, ZERO, Unproved, prove
+from jsgd._linear.linearity import LINEAR, ZERO, Unproved, kinds_of_outputs
 from jsgd._linear.noise import NotExactError, noise_of
 from jsgd.metrics import NAMED, Metrics, resolve
 from jsgd.problems import Problem
+from jsgd.problems.problem import as_problem
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis
 from jsgd.transforms.averaging import averaged_iterate
 
 _COLUMNS = {"sq_distance": 0, "gap": 1, "value": 1, "sq_grad_norm": 2}
 _JITTER = 1e-11  # far above rounding, and too small to compound
 _OVERFLOWING = 1e150
-
-
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Expectation(Result, tag="Expectation"):
-    """`expectation[name]` is a metric's exact mean at each of `expectation.steps`."""
-
-    steps: Steps
-    curves: dict[str, Floats]
-
-    def __getitem__(self, name: str) -> Floats:
-        if name not in self.curves:
-            raise KeyError(
-                f"{name!r} was not computed; pass it in metrics=. Got {list(self.curves)}"
-            )
-        return self.curves[name]
-
-    def __repr__(self) -> str:
-        last = ", ".join(f"{name} = {curve[-1]:.6g}" for name, curve in self.curves.items())
-        return f"Expectation(at step {self.steps[-1]}, {last})"
 
 
 class Recursion:
@@ -58,7 +36,8 @@ class Recursion:
     ) -> None:
         noise = noise_of(as_problem(problem))
         assert isinstance(problem.analysis, QuadraticAnalysis)
-        self._analysis, self._named = problem.analysis, {}
+        self._analysis = problem.analysis
+        self._named = {}
         for name, metric in resolve(problem, metrics).items():
             if not isinstance(metric, str):
                 raise NotExactError(f"the metric {name!r} is a function, not a named metric")
@@ -125,13 +104,17 @@ class Recursion:
     @property
     def cost(self) -> float:
         """Roughly, the multiplications in one step."""
-        system, size = self._system, len(self._system.x0)
+        system = self._system
+        size = len(self._system.x0)
         return system.noise.cost() + len(system.slots) ** 3 * size ** (1 + system.noise.dense)
 
     def curves(self, stops: Steps, jitter: moments.Jitter | None = None) -> dict[str, Floats]:
-        system, peaks = dataclasses.replace(self._system, jitter=jitter), np.zeros(())
+        system = dataclasses.replace(self._system, jitter=jitter)
+        peaks = np.zeros(())
         curves = {name: np.empty(len(stops)) for name in self._named}
-        state, totals, end = None, np.zeros(3), int(stops[-1]) + 1
+        state = None
+        totals = np.zeros(3)
+        end = int(stops[-1]) + 1
         length = int(np.clip(1e9 // self.cost, 1, moments.CHUNK))  # short enough to interrupt
         for first in range(0, end, length):
             count = min(length, end - first)
@@ -144,7 +127,8 @@ class Recursion:
             peaks = np.fmax(peaks, values[-1])
             with np.errstate(over="ignore"):
                 sums = np.cumsum(np.concatenate([totals[None], values[:, 0]]), axis=0)
-            totals, t = sums[-1], np.arange(first, first + count)[:, None]
+            totals = sums[-1]
+            t = np.arange(first, first + count)[:, None]
             means = np.where(t > 0, sums[:-1] / np.maximum(t, 1), values[:, 0])
             by_point = {"last": values[:, 0], "average": values[:, -1], "mean": means}
             rows = slice(*np.searchsorted(stops, [first, first + count]))
@@ -157,7 +141,7 @@ class Recursion:
 def _stage(dynamics: Dynamics) -> tuple[Any, Any, tuple[int, ...]]:
     """The method's start and transition, and which leaves of its state are linear."""
 
-    def transition(state: State, grads: jax.Array, sample: Any) -> tuple[State, list[jax.Array]]:
+    def transition(state: State, grads: jax.Array, sample: Draw) -> tuple[State, list[jax.Array]]:
         points = [dynamics.point(state.params, state.method)]
         if state.average is not None:
             points.append(averaged_iterate(state.average))
@@ -167,47 +151,10 @@ def _stage(dynamics: Dynamics) -> tuple[Any, Any, tuple[int, ...]]:
     start, state = stage(dynamics.start, jax.ShapeDtypeStruct((), key_type()), x)
     step, (following, points) = stage(transition, state, x, dynamics.sample_shapes())
     check_steady(state, following)
-    kinds = prove(start, step)
+    kinds = kinds_of_outputs(start, step)
     parameters = 1  # the leaf after t
     for kind in (kinds[parameters], *kinds[-len(points) :]):
         if kind not in (LINEAR, ZERO):
             why = kind.why if isinstance(kind, Unproved) else "measures a point that is a constant"
             raise NotExactError(f"the method is not proved linear: it {why}")
     return start, step, tuple(k for k, kind in enumerate(kinds[: -len(points)]) if kind == LINEAR)
-
-
-def expect(
-    problem: Problem,
-    method: Method,
-    *,
-    steps: int,
-    record: Record = None,
-    metrics: Metrics = None,
-    iterate: Iterate = None,
-    average: Average = None,
-) -> Expectation:
-    """Exact expectations, for a linear method on a quadratic, streaming or least-squares problem.
-
-    The recurrence is read off the transformation itself, so your own linear method is exact too.
-    The arguments are those of `simulate`. By default it gives every named metric of the last
-    iterate, and with `average`, those of the average too.
-
-    Raises:
-        NotExactError: if linearity is not proved, as for Adam, clipping or projection.
-
-    >>> import jsgd
-    >>> problem = jsgd.problems.quadratic([1.0], noise=1.0)
-    >>> expect(problem, jsgd.sgd(0.5), steps=100, record=[0, 100])["gap"].round(12).tolist()
-    [0.5, 0.166666666667]
-    """
-    stops = recorded_steps(record, checks.integer("steps", steps, 1))
-    if metrics is None:
-        points = ("last", "mean") if average is None else ("last", "mean", "average")
-        metrics = [name for name, metric in NAMED.items() if metric.at in points]
-    try:
-        recursion = Recursion(problem, method, metrics, iterate, average)
-    except NotExactError as error:
-        raise NotExactError(f"No exact expectation: {error}. Use simulate instead.") from None
-    with seeding.no_host_draws([method, iterate, average]):
-        recursion.check_repeats(Recursion(problem, method, metrics, iterate, average))
-    return Expectation(stops, recursion.curves(stops))

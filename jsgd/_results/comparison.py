@@ -7,12 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import scipy.special
 
-from jsgd._core import checks, exports
-from jsgd._core.checks import Floats
-from jsgd._core.exports import PathLike
-from jsgd._core.steps import Steps
-from jsgd._core.storage import Result
-from jsgd._results.display import Rows, Tabular
+from jsgd._core import checks
+from jsgd._core.exports import Block
+from jsgd._core.types import Floats, Steps
+from jsgd._results.base import Result
+from jsgd._results.display import Cells
 from jsgd._stats.summary import Summary
 
 if TYPE_CHECKING:
@@ -29,7 +28,7 @@ class Difference(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Result, Tabular, tag="Comparison"):
+class Comparison(Result, tag="Comparison"):
     """What `compare` returns. `comparison[name]` has a method's `mean` and `stderr` along `at`.
 
     Attributes:
@@ -65,7 +64,7 @@ class Comparison(Result, Tabular, tag="Comparison"):
         with np.errstate(invalid="ignore"):
             return Difference(mean, summary.stderr, mean - width, mean + width)
 
-    def _table(self) -> tuple[str, Rows]:
+    def _table(self) -> tuple[str, Cells]:
         first, *others = self.curves
         rows: list[list[Any]] = [
             ["method", "mean", "stderr", f"minus {first}", "95% interval", "diverged"]
@@ -79,24 +78,29 @@ class Comparison(Result, Tabular, tag="Comparison"):
 
     def plot(self, ax: "Axes | None" = None, *, differences: bool = False) -> "Axes":
         """The mean curves, or each method's paired difference from the first."""
-        from jsgd.plots.studies import plot_comparison
+        from jsgd.plots.lines import Line, plot_lines
+        from jsgd.plots.style import STEP, metric_label
+        from jsgd.plots.text import as_text
 
-        return plot_comparison(self, ax, differences)
+        lines = []
+        for name, curve in self.curves.items():
+            shown = self.difference(name) if differences else curve
+            label = name + f" ({self.diverged[name]} diverged)" * bool(self.diverged[name])
+            lines.append(Line.with_interval(label, self.at, shown.mean, shown.stderr))
+        xlabel = STEP if self.against == "steps" else "gradient evaluations"
+        relative = as_text(f"{self.metric}, minus that of {lines[0].label}")
+        ylabel = relative if differences else metric_label(self.metric)
+        log = not differences and not any(np.any(line.y < 0) for line in lines)
+        return plot_lines(lines, ax, xlabel, ylabel, self.settings["problem"], log)
 
-    def to_csv(self, path: PathLike | None = None) -> str:
-        """One row for each method at each of `at`."""
-
-        def block(name: str) -> exports.Block:
-            curve, (mean, _, low, high) = self.curves[name], self.difference(name)
-            columns = {
-                "at": self.at,
-                "step": self.steps[name],
-                "mean": curve.mean,
-                "stderr": curve.stderr,
-            }
-            columns |= {"difference": mean, "low": low, "high": high}
+    def blocks(self) -> list[Block]:
+        def block(name: str) -> Block:
+            curve = self.curves[name]
+            mean, _, low, high = self.difference(name)
+            columns = {"at": self.at, "step": self.steps[name], "mean": curve.mean}
+            columns |= {"stderr": curve.stderr, "difference": mean, "low": low, "high": high}
             shared = {"method": name, "diverged": self.diverged[name], "against": self.against}
             shared |= {"metric": self.metric, **self.settings, "versions": self.versions}
-            return {key: column.tolist() for key, column in columns.items()}, shared
+            return Block(columns, shared)
 
-        return exports.to_csv(list(map(block, self.curves)), path)
+        return list(map(block, self.curves))

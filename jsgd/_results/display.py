@@ -5,10 +5,10 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-Rows = Sequence[Sequence[Any]]
+Cells = Sequence[Sequence[Any]]
 
 
-def shown(value: Any) -> str:
+def shown(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
@@ -16,7 +16,7 @@ def assignments(values: dict[str, Any]) -> str:
     return ", ".join(f"{name} = {shown(value)}" for name, value in values.items())
 
 
-def labelled_lines(title: str, lines: Sequence[tuple[str, str]]) -> str:
+def labelled_lines(title: str, lines: Cells) -> str:
     wrapped = (
         textwrap.fill(text, 100, initial_indent=f"  {label:<11}", subsequent_indent=" " * 13)
         for label, text in lines
@@ -24,7 +24,7 @@ def labelled_lines(title: str, lines: Sequence[tuple[str, str]]) -> str:
     return "\n".join([title, *wrapped])
 
 
-def text_table(title: str, rows: Rows) -> str:
+def text_table(title: str, rows: Cells) -> str:
     cells = [list(map(shown, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join(
@@ -32,7 +32,7 @@ def text_table(title: str, rows: Rows) -> str:
     )
 
 
-def html_table(title: str, rows: Rows) -> str:
+def html_table(title: str, rows: Cells) -> str:
     left = 'style="text-align: left"'
     body = "".join(
         "<tr>" + "".join(f"<td {left}>{html.escape(shown(cell))}</td>" for cell in row) + "</tr>"
@@ -41,16 +41,3 @@ def html_table(title: str, rows: Rows) -> str:
     heading = f'<tr><th colspan="{len(rows[0])}" {left}>{html.escape(title)}</th></tr>'
     # The classes keep MathJax from typesetting a name that has dollar signs in it.
     return f'<table class="tex2jax_ignore mathjax_ignore">{heading}{body}</table>'
-
-
-class Tabular:
-    """A result that shows as a title above a table."""
-
-    def _table(self) -> tuple[str, Rows]:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return text_table(*self._table())
-
-    def _repr_html_(self) -> str:
-        return html_table(*self._table())

@@ -3,13 +3,17 @@
 import dataclasses
 import html
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from jsgd._core.exports import plain
-from jsgd._core.storage import Result
-from jsgd._results.display import html_table, labelled_lines
+from jsgd._core.exports import Block
+from jsgd._core.types import Tree
+from jsgd._results.base import Result
+from jsgd._results.display import Cells, labelled_lines
 from jsgd._results.report import Report
 from jsgd.claims import Claim
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -70,19 +74,27 @@ class Falsification(Result, tag="Falsification"):
             lines.append(("tightest", "none: in no instance did the metric halve or double"))
         return lines + ([("note", self.remark)] if self.remark else [])
 
+    def _table(self) -> tuple[str, Cells]:
+        return f"{self.theorem}: {self.outcome}", self._lines()
+
     def __repr__(self) -> str:
-        summary = labelled_lines(f"{self.theorem}: {self.outcome}", self._lines())
+        summary = labelled_lines(*self._table())
         return f"{summary}\n\n{textwrap.indent(self.code, '    ')}" if self.code else summary
 
     def _repr_html_(self) -> str:
-        return (
-            html_table(f"{self.theorem}: {self.outcome}", self._lines())
-            + f"<pre>{html.escape(self.code)}</pre>"
-        )
+        return f"{super()._repr_html_()}<pre>{html.escape(self.code)}</pre>"
 
-    def to_dict(self) -> dict[str, Any]:
-        fields = {
-            f.name: getattr(self, f.name) for f in dataclasses.fields(self) if f.name != "claim"
-        }
-        report = None if self.report is None else self.report.to_dict()
-        return plain({"outcome": self.outcome, **fields, "report": report})
+    def to_dict(self) -> dict[str, Tree]:
+        return {"outcome": self.outcome, **super().to_dict()}
+
+    def blocks(self) -> list[Block]:
+        return [Block({}, {k: v for k, v in self.to_dict().items() if k != "report"})]
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The counterexample's curve beside its bound, or else what was searched."""
+        from jsgd.plots.lines import plot_message
+
+        if self.report is not None:
+            return self.report.plot(ax)
+        title, lines = self._table()
+        return plot_message("\n".join(f"{label}: {text}" for label, text in lines), ax, title)

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from jsgd._core import exports
-from jsgd._core.exports import PathLike, plain
-from jsgd._core.steps import Steps
-from jsgd._core.storage import Result
-from jsgd._results.display import Rows, Tabular, assignments
+from jsgd._core import checks
+from jsgd._core.exports import Block, plain
+from jsgd._core.types import Steps
+from jsgd._results.base import Result
+from jsgd._results.display import Cells, assignments
 from jsgd._stats.fits import Rate, fit_exponents
 from jsgd._stats.summary import Summary
 
@@ -34,7 +34,7 @@ class FloorFit(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Sweep(Result, Tabular, tag="Sweep"):
+class Sweep(Result, tag="Sweep"):
     """What `sweep` returns.
 
     Attributes:
@@ -105,18 +105,25 @@ class Sweep(Result, Tabular, tag="Sweep"):
         rates = fit_exponents(factors, self.table["mean"][settled], self.table["stderr"][settled])
         return FloorFit(dict(zip(swept, rates, strict=True)), left_out)
 
-    def _table(self) -> tuple[str, Rows]:
+    def _table(self) -> tuple[str, Cells]:
         title = f"{self.metric} at step {self.steps[-1]}, {self.settings['seeds']} seeds"
         rows = zip(*(column.tolist() for column in self.table.values()), strict=True)
         return f"Sweep on {self.settings['problem']}: {title}", [list(self.table), *rows]
 
     def plot(self, ax: "Axes | None" = None, *, x: str | None = None) -> "Axes":
         """The last mean against the swept name `x`, with one line for each value of the others."""
-        from jsgd.plots.studies import plot_sweep
+        from jsgd.plots.floors import plot_floors
 
-        return plot_sweep(self, ax, x)
+        x = x or min(self.names, key=lambda name: name == "batch_size")
+        groups: dict[str, list[int]] = {}
+        for row in np.argsort(
+            self.table[checks.one_of("x", x, self.names)], kind="stable"
+        ).tolist():
+            others = {name: value for name, value in self.cell(row).items() if name != x}
+            groups.setdefault(assignments(others) or "measured", []).append(row)
+        title = f"{self.settings['problem']}\nat step {self.steps[-1]}"
+        return plot_floors(self.table, groups, ax, x, self.metric, title)
 
-    def to_csv(self, path: PathLike | None = None) -> str:
-        columns = {name: column.tolist() for name, column in self.table.items()}
+    def blocks(self) -> list[Block]:
         shared = {"metric": self.metric, **self.settings, "versions": self.versions}
-        return exports.to_csv([(columns, shared)], path)
+        return [Block(self.table, shared)]

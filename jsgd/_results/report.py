@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jsgd._core import exports
-from jsgd._core.checks import Floats
-from jsgd._core.exports import PathLike, plain
-from jsgd._core.steps import Steps
-from jsgd._core.storage import Result
+from jsgd._core.exports import Block
+from jsgd._core.types import Floats, Steps
 from jsgd._engine.run.groups import Divergence
-from jsgd._results.display import assignments, html_table, labelled_lines
+from jsgd._results.base import Result
+from jsgd._results.display import Cells, assignments, labelled_lines
 from jsgd._stats.rule import Verdict
 
 if TYPE_CHECKING:
@@ -120,7 +118,8 @@ class Report(Result, tag="Report"):
         if self.settings["parameters"]:
             lines.append(("with", assignments(self.settings["parameters"])))
         if self.last_ratio is not None:
-            steps, seeds = self.settings["steps"], self.settings["seeds"]
+            steps = self.settings["steps"]
+            seeds = self.settings["seeds"]
             what = f"{self.metric} on every path drawn" if self.pathwise else self.metric
             lines.append(("run", f"{what}, {steps} steps, {seeds} seeds, {self.seconds:.2g} s"))
             last, ratio = self.last_ratio
@@ -140,35 +139,37 @@ class Report(Result, tag="Report"):
         reasons = [("reason", self.reason)] if self.reason else []
         return lines + reasons + [("note", note) for note in self.notes]
 
-    def __repr__(self) -> str:
-        return labelled_lines(f"{self.claim}: {self.outcome}", self._lines())
+    def _table(self) -> tuple[str, Cells]:
+        return f"{self.claim}: {self.outcome}", self._lines()
 
-    def _repr_html_(self) -> str:
-        return html_table(f"{self.claim}: {self.outcome}", self._lines())
+    def __repr__(self) -> str:
+        return labelled_lines(*self._table())
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the mean, its band and the bound on `ax`, or on new axes, and returns them."""
-        from jsgd import plots
+        from jsgd.plots.lines import Band, Line, plot_lines, plot_message
+        from jsgd.plots.style import STEP, metric_label
 
-        return plots.plot_report(self, ax)
+        title = f"{self.claim}: {self.outcome}\n{self.problem}"
+        if self.bound is None:
+            return plot_message(self.reason, ax, title)
+        lines = []
+        if self.mean is not None:
+            level = f"{100 * (1 - self.settings['alpha']):g}% band"
+            label = "range of the seeds" if self.pathwise else level
+            band = Band(self.lower, self.upper, label, self.band_reliable)
+            name = f"mean of {self.settings['seeds']} seeds"
+            lines.append(Line(name, self.steps, self.mean, band, is_joined=self.exact is None))
+        if self.exact is not None:
+            lines.append(Line("exact", self.steps, self.exact))
+        lines.append(Line.bound("bound", self.steps, self.bound))
+        return plot_lines(lines, ax, STEP, metric_label(self.metric), title)
 
-    def to_dict(self) -> dict[str, Any]:
-        """Every field in JSON's types. NaN and infinity are the strings "nan" and "inf"."""
-        return plain({field.name: getattr(self, field.name) for field in dataclasses.fields(self)})
-
-    def to_json(self, path: PathLike | None = None) -> str:
-        """The report as JSON, which is also written to `path` if that is given."""
-        return exports.to_json(self.to_dict(), path)
-
-    def to_csv(self, path: PathLike | None = None) -> str:
-        """One row for each recorded step, with the verdict, settings and versions on each."""
-        return exports.to_csv([self.as_block()], path)
-
-    def as_block(self) -> exports.Block:
+    def blocks(self) -> list[Block]:
         curves = {name: getattr(self, name) for name in _CURVES}
-        columns = {name: curve.tolist() for name, curve in curves.items() if curve is not None}
+        columns = {name: curve for name, curve in curves.items() if curve is not None}
         names = ("claim", "problem", "metric", "verdict", "evidence", "reason", "notes", "diverged")
         shared = {name: getattr(self, name) for name in names}
         shared |= {"use_exact" if k == "exact" else k: v for k, v in self.settings.items()}
         shared["versions"] = self.versions
-        return {"step": self.steps.tolist(), **columns}, shared
+        return [Block({"step": self.steps, **columns}, shared)]

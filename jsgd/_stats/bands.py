@@ -4,7 +4,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
 from jsgd._stats.summary import Summary
 
 MAX_SHARE = 0.15  # of the mean or the variance, for one seed

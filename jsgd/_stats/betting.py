@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jsgd._core.checks import Floats
 from jsgd._core.storage import stored
+from jsgd._core.types import Floats, Mask
 from jsgd._stats.summary import Summary
 
-Mask = NDArray[np.bool_]
-Rows = Mask | NDArray[np.intp] | slice
+Selection = Mask | NDArray[np.intp] | slice
 
 STAKES = np.array([0.9, *(0.5 ** np.arange(1, 16))])
 _LARGEST_PAYOFF = 1e30
@@ -63,7 +62,7 @@ class Bet(NamedTuple):
         with np.errstate(invalid="ignore"):
             return cls(level, level - limit)
 
-    def select(self, rows: Rows) -> "Bet":
+    def select(self, rows: Selection) -> "Bet":
         return Bet(self.level[rows], self.unit[rows])
 
     def wealth(self, values: Floats) -> Wealth:
@@ -87,7 +86,8 @@ class Bet(NamedTuple):
 
     def outcomes(self, summary: Summary, placed: Mask, alpha: float) -> tuple[Mask, Mask]:
         """Among the steps where it is `placed`: where it is won, and where the values must tell."""
-        won, undecided = np.zeros_like(placed), np.zeros_like(placed)
+        won = np.zeros_like(placed)
+        undecided = np.zeros_like(placed)
         everywhere = np.flatnonzero(placed)
         for rows in np.array_split(everywhere, len(everywhere) // _ROWS_AT_ONCE + 1):
             least, most = self.select(rows).wealth_range(summary.select(rows))

@@ -1,11 +1,12 @@
 """Power laws, fitted with an interval."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import scipy.special
 
 from jsgd._core import checks
+from jsgd._core.types import Data
 
 
 class Rate(NamedTuple):
@@ -19,7 +20,7 @@ class Rate(NamedTuple):
         return f"{self.exponent:z.3f} [{self.low:z.3f}, {self.high:z.3f}]"
 
 
-def fit_exponents(factors: Any, y: Any, stderr: Any = None) -> list[Rate]:
+def fit_exponents(factors: Data, y: Data, stderr: Data = None) -> list[Rate]:
     """Fits y ∝ Π factorⱼ^exponentⱼ, with one column of `factors` for each."""
     design = np.column_stack([np.ones(len(y)), np.log(factors)])
     weights = np.linalg.pinv(design)
@@ -35,7 +36,7 @@ def fit_exponents(factors: Any, y: Any, stderr: Any = None) -> list[Rate]:
     return [Rate(value, value - width, value + width) for value, width in pairs]
 
 
-def fit_rate(x: Any, y: Any, stderr: Any = None) -> Rate:
+def fit_rate(x: Data, y: Data, stderr: Data = None) -> Rate:
     """Fits y ∝ x^exponent by least squares on logarithms.
 
     The interval covers the scatter about the line, and the sampling error `stderr` of each y,
@@ -44,7 +45,8 @@ def fit_rate(x: Any, y: Any, stderr: Any = None) -> Rate:
     >>> print(fit_rate([1, 4, 16], [6, 3, 1.5]))
     -0.500 [-0.500, -0.500]
     """
-    x, y = checks.finite_array("x", x, (1,)), checks.finite_array("y", y, (1,))
+    x = checks.finite_array("x", x, (1,))
+    y = checks.finite_array("y", y, (1,))
     if len(x) != len(y) or len(np.unique(x)) < 3:
         allowed = "of one length, with at least 3 distinct x"
         raise checks.refuse("x and y", allowed, (len(np.unique(x)), len(y)))

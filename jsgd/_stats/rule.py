@@ -7,11 +7,11 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from jsgd._core.checks import Floats
 from jsgd._core.precision import UNDERFLOW
 from jsgd._core.storage import stored
+from jsgd._core.types import Floats, Mask
 from jsgd._stats import bands
-from jsgd._stats.betting import Mask, Rows
+from jsgd._stats.betting import Selection
 from jsgd._stats.summary import Summary
 
 MIN_EMPIRICAL_SEEDS = 1024
@@ -58,7 +58,7 @@ class Thresholds(NamedTuple):
     def asserted(self) -> Mask:
         return self.bound < np.inf
 
-    def select(self, rows: Rows) -> "Thresholds":
+    def select(self, rows: Selection) -> "Thresholds":
         return Thresholds(*(field[rows] for field in self))  # type: ignore[arg-type]
 
     def beyond_resolution(self, measured: Floats) -> Mask:
@@ -68,13 +68,13 @@ class Thresholds(NamedTuple):
 
 
 def _violation(
-    limits: Thresholds, measured: Floats, violated: Mask, evidence: str, what: str = "the mean"
+    thresholds: Thresholds, measured: Floats, violated: Mask, evidence: str, what: str = "the mean"
 ) -> Decision:
     with np.errstate(all="ignore"):
-        excess = np.where(limits.bound > 0, measured / limits.bound, np.inf)
+        excess = np.where(thresholds.bound > 0, measured / thresholds.bound, np.inf)
     first = int(np.argmax(violated))
-    value, bound = _told_apart(measured[first], limits.bound[first])
-    reason = f"At step {limits.steps[first]} {what} is {value}, above the bound of {bound}."
+    value, bound = _told_apart(measured[first], thresholds.bound[first])
+    reason = f"At step {thresholds.steps[first]} {what} is {value}, above the bound of {bound}."
     worst = np.nanmax(excess[violated], initial=0.0)
     if 1 < worst < np.inf:
         reason += f" The bound would have to be {_told_apart(worst, 1.0)[0]} times as large."
@@ -88,15 +88,15 @@ def _told_apart(a: float, b: float) -> tuple[str, str]:
     return f"{a:.{digits}g}", f"{b:.{digits}g}"
 
 
-def _holds(limits: Thresholds, passed: Mask, left_out: Mask, evidence: str) -> Decision:
+def _holds(thresholds: Thresholds, passed: Mask, left_out: Mask, evidence: str) -> Decision:
     """The decision when every step has passed or is left out."""
-    if not passed.all() and not np.any(~left_out & limits.asserted & (limits.steps > 0)):
+    if not passed.all() and not np.any(~left_out & thresholds.asserted & (thresholds.steps > 0)):
         reason = (
             "The bound is below what the arithmetic resolves at every step after 0. "
             "Assert it at steps where it is larger."
         )
-        return Decision(Verdict.INCONCLUSIVE, evidence, reason, limits.steps[left_out])
-    return Decision(Verdict.HOLDS, evidence, left_out=limits.steps[left_out])
+        return Decision(Verdict.INCONCLUSIVE, evidence, reason, thresholds.steps[left_out])
+    return Decision(Verdict.HOLDS, evidence, left_out=thresholds.steps[left_out])
 
 
 def not_finite(step: int) -> str:
@@ -107,11 +107,11 @@ def not_finite(step: int) -> str:
     )
 
 
-def _within_rounding(limits: Thresholds, measured: Floats, row: int, what: str) -> str:
-    value, bound = _told_apart(measured[row], limits.bound[row])
-    step = limits.steps[row]
-    if measured[row] < 2 * limits.bound[row]:
-        remedy = f"Allow a slack of {1.5 * (measured[row] / limits.bound[row] - 1):.2g}"
+def _within_rounding(thresholds: Thresholds, measured: Floats, row: int, what: str) -> str:
+    value, bound = _told_apart(measured[row], thresholds.bound[row])
+    step = thresholds.steps[row]
+    if measured[row] < 2 * thresholds.bound[row]:
+        remedy = f"Allow a slack of {1.5 * (measured[row] / thresholds.bound[row] - 1):.2g}"
     else:
         remedy = f"Assert the bound only before step {step}"
     return (
@@ -121,27 +121,29 @@ def _within_rounding(limits: Thresholds, measured: Floats, row: int, what: str) 
     )
 
 
-def decide_exactly(limits: Thresholds, measured: Floats, what: str = "the mean") -> Decision:
-    violated = measured > limits.failing
+def decide_exactly(thresholds: Thresholds, measured: Floats, what: str = "the mean") -> Decision:
+    violated = measured > thresholds.failing
     if violated.any():
-        return _violation(limits, measured, violated, "exact", what)
-    passed = (measured <= limits.passing) | ~limits.asserted
-    left_out = (~passed | (limits.bound <= limits.level)) & limits.beyond_resolution(measured)
+        return _violation(thresholds, measured, violated, "exact", what)
+    passed = (measured <= thresholds.passing) | ~thresholds.asserted
+    left_out = (~passed | (thresholds.bound <= thresholds.level)) & thresholds.beyond_resolution(
+        measured
+    )
     undecided = ~passed & ~left_out
     if not undecided.any():
-        return _holds(limits, passed, left_out, "exact")
+        return _holds(thresholds, passed, left_out, "exact")
     if not np.isfinite(measured[undecided]).all():
-        reason = not_finite(limits.steps[np.argmin(np.isfinite(measured))])
+        reason = not_finite(thresholds.steps[np.argmin(np.isfinite(measured))])
     else:
         with np.errstate(all="ignore"):
-            excess = np.where(undecided, measured / np.maximum(limits.bound, 0.0), 0.0)
+            excess = np.where(undecided, measured / np.maximum(thresholds.bound, 0.0), 0.0)
         row = np.argmax(excess if excess.max() < 2 else excess >= 2)
-        reason = _within_rounding(limits, measured, int(row), what)
+        reason = _within_rounding(thresholds, measured, int(row), what)
     return Decision(Verdict.INCONCLUSIVE, "exact", reason)
 
 
 class Sample(NamedTuple):
-    """What the seeds showed, with one entry for each step of `limits`.
+    """What the seeds showed, with one entry for each step of `thresholds`.
 
     Attributes:
         limit: no seed can exceed it; infinite if none is known.
@@ -152,7 +154,7 @@ class Sample(NamedTuple):
         certified: whether the bet that it is under `passing` was won.
     """
 
-    limits: Thresholds
+    thresholds: Thresholds
     summary: Summary
     limit: Floats
     random: Mask
@@ -164,18 +166,20 @@ class Sample(NamedTuple):
     @property
     def settled(self) -> Mask:
         """The steps that pass with no need of statistics."""
-        passes = self.summary.mean <= self.limits.passing
-        return ~self.limits.asserted | (~self.random & passes)
+        passes = self.summary.mean <= self.thresholds.passing
+        return ~self.thresholds.asserted | (~self.random & passes)
 
     @property
     def unresolved(self) -> Mask:
         """Where the bound and the mean are both rounding, so that the seeds' shares say nothing."""
-        limits = self.limits
-        return (limits.bound <= limits.level) & limits.beyond_resolution(self.summary.mean)
+        thresholds = self.thresholds
+        return (thresholds.bound <= thresholds.level) & thresholds.beyond_resolution(
+            self.summary.mean
+        )
 
     def joined(self, other: "Sample") -> "Sample":
         """With the steps of both, in order."""
-        order = np.argsort(np.concatenate([self.limits.steps, other.limits.steps]))
+        order = np.argsort(np.concatenate([self.thresholds.steps, other.thresholds.steps]))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[order], self, other)
 
 
@@ -186,15 +190,17 @@ def _watched(sample: Sample) -> Mask:
 def _dominated(sample: Sample) -> Mask:
     """The asserted steps where one seed carries too much of the mean."""
     is_shared = bands.share_of_mean(sample.summary) <= bands.MAX_SHARE
-    return _watched(sample) & sample.limits.asserted & ~is_shared
+    return _watched(sample) & sample.thresholds.asserted & ~is_shared
 
 
 def tail_warning(sample: Sample) -> str:
     """Why the sample cannot be trusted to show the mean, or "" if the guard passes."""
-    summary, dominated = sample.summary, _dominated(sample)
+    summary = sample.summary
+    dominated = _dominated(sample)
     if dominated.any():
         first = int(np.argmax(dominated))
-        step, share = sample.limits.steps[first], bands.share_of_mean(summary)[first]
+        step = sample.thresholds.steps[first]
+        share = bands.share_of_mean(summary)[first]
         if summary.mean[first] <= 0:
             return f"Every seed is 0 at step {step}, so a rare outcome may be the mean."
         return f"One seed carries {share:.0%} of the mean at step {step}."
@@ -206,7 +212,9 @@ def tail_warning(sample: Sample) -> str:
 
 def _seeds_to_certify(sample: Sample) -> float:
     """Roughly; infinite if there is no limit, or no room under the bound."""
-    tested, summary, level = ~sample.settled, sample.summary, sample.limits.passing
+    tested = ~sample.settled
+    summary = sample.summary
+    level = sample.thresholds.passing
     if not np.all((summary.max <= sample.limit) & ((summary.mean < level) | ~tested)):
         return np.inf
     with np.errstate(all="ignore"):
@@ -218,7 +226,8 @@ def _remedy_for_tails(sample: Sample) -> str:
     """More seeds alone seldom help: they bring outcomes that are rarer still."""
     if (seeds := _seeds_to_certify(sample)) < 1e9:
         return f"About {seeds:,.0f} seeds could certify the bound from its limit."
-    steps, dominated = sample.limits.steps, _dominated(sample)
+    steps = sample.thresholds.steps
+    dominated = _dominated(sample)
     first = int(np.argmax(dominated))
     remedies = []
     if np.isinf(sample.limit).any():
@@ -237,34 +246,37 @@ def _remedy_for_tails(sample: Sample) -> str:
 
 
 def _too_close(sample: Sample, upper: Floats, undecided: Mask) -> str:
-    limits, summary = sample.limits, sample.summary
+    thresholds = sample.thresholds
+    summary = sample.summary
     with np.errstate(all="ignore"):
-        needed = np.where(undecided, upper / np.maximum(limits.bound, 0.0), 0.0)
+        needed = np.where(undecided, upper / np.maximum(thresholds.bound, 0.0), 0.0)
     worst = int(np.argmax(needed))
-    if limits.passing[worst] < summary.mean[worst] <= limits.failing[worst]:
-        return _within_rounding(limits, upper, worst, "the mean's upper limit")
+    if thresholds.passing[worst] < summary.mean[worst] <= thresholds.failing[worst]:
+        return _within_rounding(thresholds, upper, worst, "the mean's upper limit")
     return (
-        f"Too close to call at step {limits.steps[worst]}: the mean is "
+        f"Too close to call at step {thresholds.steps[worst]}: the mean is "
         f"{summary.mean[worst]:.4g} ± {summary.stderr[worst]:.2g}, and the bound is "
-        f"{limits.bound[worst]:.4g}. Use more seeds, or allow a slack of "
+        f"{thresholds.bound[worst]:.4g}. Use more seeds, or allow a slack of "
         f"{(needed[worst] - 1) * 1.1:.2g}."
     )
 
 
 def decide_from_sample(sample: Sample, alpha: float, may_certify: bool = True) -> Decision:
-    limits, summary, seeds = sample.limits, sample.summary, int(sample.summary.seeds[0])
-    is_sure = ~sample.random | ((limits.failing < 0) & ~sample.outside)
-    outright = is_sure & (summary.mean > limits.failing)
+    thresholds = sample.thresholds
+    summary = sample.summary
+    seeds = int(sample.summary.seeds[0])
+    is_sure = ~sample.random | ((thresholds.failing < 0) & ~sample.outside)
+    outright = is_sure & (summary.mean > thresholds.failing)
     if outright.any():
-        return _violation(limits, summary.mean, outright, "exact")
+        return _violation(thresholds, summary.mean, outright, "exact")
     if sample.refuted.any():
-        return _violation(limits, summary.mean, sample.refuted, "certified")
+        return _violation(thresholds, summary.mean, sample.refuted, "certified")
 
     def undecided(reason: str) -> Decision:
         return Decision(Verdict.INCONCLUSIVE, "empirical", reason)
 
     if not (finite := np.isfinite(summary.mean)).all():
-        return undecided(not_finite(limits.steps[np.argmin(finite)]))
+        return undecided(not_finite(thresholds.steps[np.argmin(finite)]))
     is_respected = np.all(summary.max <= sample.limit) and np.isfinite(sample.limit).any()
     if may_certify and is_respected and np.all(sample.settled | sample.certified):
         return Decision(Verdict.HOLDS, "certified")
@@ -273,8 +285,8 @@ def decide_from_sample(sample: Sample, alpha: float, may_certify: bool = True) -
     if warning := tail_warning(sample):
         return undecided(f"{warning} {_remedy_for_tails(sample)}")
     upper = summary.mean + bands.margin(summary, alpha)
-    passed = sample.settled | ((upper <= limits.passing) & ~sample.unresolved)
+    passed = sample.settled | ((upper <= thresholds.passing) & ~sample.unresolved)
     left_out = ~passed & sample.unresolved
     if np.all(passed | left_out):
-        return _holds(limits, passed, left_out, "empirical")
+        return _holds(thresholds, passed, left_out, "empirical")
     return undecided(_too_close(sample, upper, ~passed & ~left_out))

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from jsgd._core.checks import Floats
 from jsgd._core.storage import stored
+from jsgd._core.types import Floats
 
 
 @stored("Summary")
@@ -44,6 +44,10 @@ class Summary(NamedTuple):
 
     def select(self, index: Any) -> "Summary":
         return Summary(*(field[index] for field in self))
+
+    @property
+    def columns(self) -> dict[str, Floats]:
+        return {"mean": self.mean, "stderr": self.stderr, "min": self.min, "max": self.max}
 
     @property
     def stderr(self) -> Floats:

@@ -26,11 +26,18 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
+_PLAIN = typer.Option("--plain-engine", help="Run the seeds by plain vmap: slower, and simpler.")
 _VERSION = typer.Option(
     "--version", help="Show the version.", callback=_show_version, is_eager=True
 )
 
 
 @app.callback()
-def main(version: Annotated[bool, _VERSION] = False) -> None:
+def main(
+    context: typer.Context,
+    version: Annotated[bool, _VERSION] = False,
+    plain: Annotated[bool, _PLAIN] = False,
+) -> None:
     """Check convergence bounds for SGD on thousands of trajectories."""
+    if plain:
+        context.with_resource(jsgd.plain_engine())

@@ -8,11 +8,12 @@ import numpy as np
 
 from jsgd import datasets, problems
 from jsgd._core import checks
+from jsgd._core.trees import distance
+from jsgd.assumptions import BOUND_THE_DOMAIN
 from jsgd.claims import Claim
 from jsgd.cli.data_options import DataOptions
 from jsgd.problems import Problem
-from jsgd.problems.analysis import distance
-from jsgd.theorems.catalogue import CATALOGUE, LECTURES
+from jsgd.theorems import CATALOGUE, LECTURES
 
 SYNTHETIC: dict[str, Callable[[], Problem]] = {
     "quadratic": lambda: problems.quadratic(np.linspace(1, 10, 10), noise=1.0),
@@ -64,7 +65,8 @@ def default_steps(theorem: str) -> int:
 def _wines(loss: str, l2: float) -> Problem:
     """One kind of wine against the rest, from far enough away that a bound has something to say."""
     features, kinds = datasets.load("wine", standardize=True)
-    labels, start = np.where(kinds == 0, 1.0, -1.0), np.full(features.shape[1], -1.0)
+    labels = np.where(kinds == 0, 1.0, -1.0)
+    start = np.full(features.shape[1], -1.0)
     problem = getattr(problems, loss)(features, labels, l2=l2, x0=start)
     return dataclasses.replace(problem, name=f"wine: {problem.name}")
 
@@ -107,7 +109,8 @@ def build_claim(
     theorem: str, on: Problem | str | None, options: DataOptions, steps: int, step: float | None
 ) -> Claim:
     """The theorem on a problem, on a named one, or with None on its own choice of real data."""
-    shown, entry = _SHOWN.get(theorem, Demonstration()), CATALOGUE[theorem]
+    shown = _SHOWN.get(theorem, Demonstration())
+    entry = CATALOGUE[theorem]
     if on == "small":
         candidates = (build() for build in _small(theorem))
         problem = next(p for p in candidates if entry.claim(p, steps).applicable)
@@ -120,7 +123,8 @@ def build_claim(
         problem = SYNTHETIC[name]() if name in SYNTHETIC else _bundled(name, shown, options)
     problem = options.adjusted(problem)
     claim = entry.claim(problem, steps, step)
-    if problem.ball is None and any("with on_ball" in condition for condition in claim.unmet):
+    remedies = {hypothesis.remedy for hypothesis in claim.hypotheses.unmet}
+    if problem.unconstrained and BOUND_THE_DOMAIN in remedies:
         enclosing = 1.5 * max(distance(problem.constants.x_star), distance(problem.x0))
         return entry.claim(problem.on_ball(float(f"{enclosing or 1:.2g}")), steps, step)
     return claim

@@ -10,22 +10,9 @@ from jsgd.assumptions import rounded
 from jsgd.cli import endings, terminal
 from jsgd.cli.data_options import DataOptions, with_data_options
 from jsgd.problems import Problem
-from jsgd.theorems.catalogue import CATALOGUE, StepLimit
-
-MEANINGS = {
-    "mu": "μ, strong convexity",
-    "L": "smoothness of F",
-    "L_max": "smoothness of the worst row",
-    "f_star": "F*, the minimum",
-    "initial_gap": "F(x⁰) − F*",
-    "initial_distance": "‖x⁰ − x*‖",
-    "variance": "s², bounds the variance of g",
-    "second_moment": "G², bounds E‖g‖²",
-    "variance_at_optimum": "the variance of g at x*",
-    "c_min": "the least c in E‖g‖² ≤ σ² + c‖∇F‖²",
-    "c": "a valid c",
-    "sigma2": "σ² for that c",
-}
+from jsgd.problems.constants import CONSTANTS
+from jsgd.theorems import CATALOGUE
+from jsgd.theorems.decorator import StepLimit
 
 
 @with_data_options
@@ -38,9 +25,8 @@ def constants_command(
     with endings.failures():
         problem = options.adjusted(options.from_file(file, beside_json=json))
         k = problem.constants
-        values = {"f_star": k.f_star, **k.as_dict()}  # reading F* first says if there is none
-        if k.frontier is not None:
-            values |= {"c": k.frontier.usable_c, "sigma2": k.frontier.sigma2(k.frontier.usable_c)}
+        minimum = {"f_star": k.f_star}  # reading F* first says if there is none
+        values = k.as_dict() | minimum
         limits = {name: entry.step_limit(problem) for name, entry in CATALOGUE.items()}
         _show(problem, values, limits, json)
 
@@ -52,12 +38,10 @@ def _show(
         steps = {name: limit.largest for name, limit in limits.items()}
         typer.echo(exports.to_json({"problem": problem, **values, "largest_step": steps}), nl=False)
         return
-    constants, steps_table = (
-        terminal.table("constant", "value", "meaning"),
-        terminal.table("theorem", "largest step"),
-    )
-    for name, meaning in MEANINGS.items():
-        value = values.get(name)
+    constants = terminal.table("constant", "value", "meaning")
+    steps_table = terminal.table("theorem", "largest step")
+    for name, value in values.items():
+        meaning = CONSTANTS[name].meaning
         constants.add_row(name, "none known" if value is None else f"{value:.12g}", meaning)
     for name, (largest, remark) in limits.items():
         figure = "any" if largest == math.inf else "" if largest is None else rounded(largest, -1)

@@ -13,7 +13,7 @@ import typer
 
 from jsgd import problems
 from jsgd._core import checks
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
 from jsgd.cli import terminal
 from jsgd.datasets.files import Reading, Table
 from jsgd.datasets.loading import read

@@ -12,7 +12,7 @@ from jsgd._core import exports
 from jsgd._drivers.falsification.driver import falsify
 from jsgd._drivers.falsification.families import FAMILIES
 from jsgd.cli import cases, endings, terminal
-from jsgd.theorems.catalogue import CATALOGUE
+from jsgd.theorems import CATALOGUE
 
 
 def _from_file(reference: str) -> Callable[..., Any]:
@@ -62,7 +62,8 @@ def falsify_command(
             function = _from_file(theorem)
         else:
             entry = CATALOGUE[cases.theorem_name(theorem)]
-            function, space = entry.theorem, entry.ranges
+            function = entry
+            space = entry.ranges
         space = space | dict(map(_parsed, ranges or []))
         task = bar.add_task("searching", total=1)
         options: dict[str, Any] = {

@@ -6,7 +6,7 @@ import typer
 
 from jsgd._core import exports
 from jsgd.cli import cases, endings, terminal
-from jsgd.theorems.catalogue import CATALOGUE
+from jsgd.theorems import CATALOGUE
 
 
 def theorems_command(

@@ -7,11 +7,10 @@ from typing import NamedTuple
 from jsgd import metrics
 from jsgd._results.display import assignments
 from jsgd._stats.rule import MIN_EMPIRICAL_SEEDS
-from jsgd.claims import Claim
+from jsgd.claims import Claim, last_bound
 from jsgd.cli import cases
 from jsgd.cli.data_options import DataOptions
 from jsgd.problems import Problem
-from jsgd.theorems.catalogue import last_bound
 
 USUAL_SEEDS = 4096
 _BATCHES = (1, 4, 16, 64, 256, 1024)
@@ -19,7 +18,8 @@ _HORIZONS = (1000, 2000, 5000, 10_000, 20_000, 50_000, 100_000)
 _AIM, _ENOUGH = 0.1, 0.5  # the bound at the horizon, as a share of the starting value
 # In numbers read over all seeds and steps: about five seconds on two cores.
 _BUDGET = 3e10
-_PER_STEP, _SHORTEST_ROW = 200, 16
+_PER_STEP = 200
+_SHORTEST_ROW = 16
 _COST_OF_ONE_SEED = 8  # it runs on one core, and reads each row for both ∇F and F
 
 
@@ -45,7 +45,8 @@ class Asked(NamedTuple):
 
 def _fall(job: Job) -> float | None:
     """The last bound over the starting value, or None if the claim has no such figure."""
-    claim, k = job.claim, job.claim.problem.constants
+    claim = job.claim
+    k = job.claim.problem.constants
     named = metrics.named(claim.metric)
     if not claim.applicable or named is None or (claim.at is not None and claim.at[-1] == 1):
         return None
@@ -61,7 +62,8 @@ def _horizons(asked: Asked) -> tuple[int, ...]:
 
 def _candidates(problem: Problem, asked: Asked) -> list[Asked]:
     """Those within the budget, the cheapest first."""
-    rows, columns = problem.objective.rows or 1, max(problem.x0.size, _SHORTEST_ROW)
+    rows = problem.rows or 1
+    columns = max(problem.x0.size, _SHORTEST_ROW)
     given = asked.options.batch_size
     batches = [b for b in _BATCHES if b <= rows] if given is None else [given]
     costs = {
@@ -80,7 +82,8 @@ def _candidates(problem: Problem, asked: Asked) -> list[Asked]:
 
 
 def _why_not(problem: Problem, asked: Asked) -> str:
-    k, facts = problem.constants, []
+    k = problem.constants
+    facts = []
     if k.mu and k.L:
         facts.append(f"κ = L/μ is {k.L / k.mu:.3g}, and a linear rate needs a few times κ steps")
     noise = k.variance_at_optimum if k.L else k.variance
@@ -124,7 +127,7 @@ def _without_noise(problem: Problem, asked: Asked) -> list[Asked]:
     """Gradient descent needs no seeds, which pays for reading every row."""
     if asked.options.batch_size is not None or asked.options.sampling is not None:
         return []
-    each_step = _COST_OF_ONE_SEED * (problem.objective.rows or 1) * problem.x0.size
+    each_step = _COST_OF_ONE_SEED * (problem.rows or 1) * problem.x0.size
     horizons = [t for t in _horizons(asked) if t * each_step <= _BUDGET]
     return [asked._replace(steps=t, seeds=0) for t in horizons]
 

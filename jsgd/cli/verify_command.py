@@ -10,7 +10,7 @@ from jsgd._drivers.verification.driver import verify
 from jsgd._results.report import Report
 from jsgd.cli import cases, endings, terminal, tuning
 from jsgd.cli.data_options import DataOptions, with_data_options
-from jsgd.theorems.catalogue import CATALOGUE, LECTURES
+from jsgd.theorems import CATALOGUE, LECTURES
 
 _FIGURE_FORMATS = (".png", ".pdf", ".svg")
 
@@ -81,7 +81,7 @@ def verify_command(
         else:
             terminal.print_reports(reports)
         if csv is not None:
-            exports.to_csv([report.as_block() for report in reports], csv)
+            exports.to_csv([block for report in reports for block in report.blocks()], csv)
         if plot:
             from jsgd import plots
 

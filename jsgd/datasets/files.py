@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
 from jsgd.problems.linear.models import check_size
 
 MAX_BYTES = 2**31  # after decompression
@@ -101,7 +101,8 @@ class DataFile:
         size = lines = 0
         with self._bytes() as file:
             while chunk := file.read(2**22):
-                size, lines = size + len(chunk), lines + chunk.count(b"\n")
+                size = size + len(chunk)
+                lines = lines + chunk.count(b"\n")
                 if size > MAX_BYTES:
                     raise _too_long()
                 check_size("the data", lines, columns)

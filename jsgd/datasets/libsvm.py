@@ -6,7 +6,7 @@ import re
 import numpy as np
 from scipy.sparse import csr_matrix
 
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
 from jsgd.datasets.files import DataFile, Table
 from jsgd.problems.linear.models import check_size
 
@@ -37,7 +37,8 @@ def _fault(lines: list[str]) -> Exception | None:
 
 def _refusal(lines: list[str]) -> ValueError:
     """Halves the file down to its first bad line, which scikit-learn does not name."""
-    first, end = 0, len(lines)
+    first = 0
+    end = len(lines)
     while end - first > 1:
         middle = (first + end) // 2
         first, end = (first, middle) if _fault(lines[first:middle]) else (middle, end)

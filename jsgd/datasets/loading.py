@@ -10,9 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
-from jsgd._core.exports import PathLike
 from jsgd._core.precision import EPSILON
+from jsgd._core.types import Floats, PathLike
 from jsgd.datasets.files import DataFile, Reading, Table
 from jsgd.datasets.libsvm import is_libsvm, read_libsvm
 

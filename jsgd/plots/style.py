@@ -1,7 +1,6 @@
 """The style of every figure. Lines differ in dash and marker as well as colour, for greyscale."""
 
 import math
-import textwrap
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -10,15 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import LogLocator, NullLocator, ScalarFormatter
 
 from jsgd import metrics
+from jsgd._core.types import Data
+from jsgd.plots.text import as_text, typeset
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#7B3294", "#B8860B", "#555555")
 _DASHES = ("-", (0, (5, 1.5)), (0, (1, 1)), (0, (5, 1.5, 1, 1.5)), (0, (3, 1, 1, 1, 1, 1)))
 _MARKERS = "os^Dvx"
-_SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 BOUND: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2}
+"""The style of a bound."""
+STEP = "step $t$"
+TITLE_WIDTH = 56
 
 
 def series(index: int, markers: bool = False) -> dict[str, Any]:
@@ -31,66 +34,94 @@ def series(index: int, markers: bool = False) -> dict[str, Any]:
     return style | ({"marker": _MARKERS[index % 6], "markersize": 4} if markers else {})
 
 
-def as_text(label: Any) -> str:
-    """Keeps Matplotlib from typesetting a user's text, or hiding it for a leading underscore."""
-    return str(label).replace("$", r"\$").replace("_", "\N{ZERO WIDTH SPACE}_", 1)
+class _Figure(Figure):
+    def savefig(self, *arguments: Any, **options: Any) -> None:  # type: ignore[override]
+        with plt.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):  # journals refuse Type 3
+            super().savefig(*arguments, **options)
 
 
-def panels(count: int = 1, columns: int | None = None) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` axes of the standard size."""
+def panels(
+    count: int = 1, columns: int | None = None, height: float = 3.4
+) -> tuple[Figure, list[Axes]]:
+    """A figure with `count` axes of the standard size. Its PDFs have no Type 3 fonts."""
     columns = columns or min(count, 3)
     rows = math.ceil(count / columns)
     layout = ConstrainedLayoutEngine(wspace=0.06, hspace=0.06)
-    figure = plt.figure(figsize=(4.4 * columns, 3.4 * rows), dpi=130, layout=layout)
+    size = (4.4 * columns, height * rows)
+    figure = plt.figure(figsize=size, dpi=130, layout=layout, FigureClass=_Figure)
     return figure, [figure.add_subplot(rows, columns, k + 1) for k in range(count)]
 
 
-def _tick_label(value: float, position: float) -> str:
-    if value == 0 or 1e-3 <= abs(value) <= 1e3:
-        return f"{value:g}"
-    digits, exponent = f"{value:.0e}".split("e")
-    return (
-        ("" if digits == "1" else f"{digits}·") + "10" + str(int(exponent)).translate(_SUPERSCRIPTS)
-    )
-
-
-def _plain_log_ticks(axis: Axis) -> None:
-    """Typeset tick labels and minor ticks take most of the time that a figure needs."""
+def _one_style_of_tick(axis: Axis) -> None:
+    if isinstance(formatter := axis.get_major_formatter(), ScalarFormatter):
+        formatter.set_useMathText(True)
+    if axis.get_scale() == "linear":
+        return
     low, high = sorted(axis.get_view_interval())
     if axis.get_scale() == "log" and high < 50 * low:
         digits = (1, 2, 5) if high > 10 * low else (1, 2, 3, 5, 7)
         axis.set_major_locator(LogLocator(subs=digits if high > 4 * low else "all"))
-    axis.set_major_formatter(_tick_label)
+
+    def label(value: float, position: int) -> str:
+        low, high = sorted(axis.get_view_interval())
+        if value == 0 or (high < 1e4 and (low > 1e-4 or axis.get_scale() != "log")):
+            return f"{value:g}"
+        digits, exponent = f"{value:e}".split("e")
+        factor = rf"{float(digits):g}\times" * (axis.get_scale() == "log" and high < 50 * low)
+        return rf"$\mathdefault{{{factor}10^{{{int(exponent)}}}}}$"
+
+    axis.set_major_formatter(label)
     axis.set_minor_locator(NullLocator())
 
 
+def _legend(ax: Axes) -> None:
+    entries = {
+        typeset(text): one for one, text in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    if not entries:
+        return
+    options: dict[str, Any] = {"framealpha": 0.9, "edgecolor": "0.8"}
+    has_marks = any(
+        getattr(one, "get_marker", str)() not in ("", "None") for one in entries.values()
+    )
+    # Among the data, a legend's marker would look like a point.
+    if (has_marks or len(entries) > 6) and ax.figure.get_constrained_layout():
+        options = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5}
+        options |= {"frameon": False, "ncols": 1 + (max(map(len, entries)) < 32)}
+    ax.legend(entries.values(), entries, fontsize=8, handlelength=2.8, **options)
+
+
 def finish(ax: Axes, xlabel: str, ylabel: str, title: str = "") -> Axes:
-    """Labels the axes, and gives them the shared grid, frame and legend."""
-    ax.set(xlabel=as_text(xlabel), ylabel=as_text(ylabel))
-    wrapped = "\n".join(textwrap.fill(line, 56) for line in title.splitlines())
-    ax.set_title(as_text(wrapped), fontsize=9, y=1)
-    for axis in (ax.xaxis, ax.yaxis):
-        if axis.get_scale() != "linear":
-            _plain_log_ticks(axis)
+    """Labels the axes, and gives them the shared ticks, grid, frame and legend.
+
+    Symbols such as η, ‖ and ² become mathtext, so they survive a font that lacks them. The legend
+    has each label once, and goes below the axes if it has markers.
+    """
+    ax.set(xlabel=typeset(xlabel), ylabel=typeset(ylabel))
+    ax.set_title(typeset(title) if "$" in title else as_text(title, TITLE_WIDTH), fontsize=9, y=1)
+    for note in ax.texts:
+        note.set_text(typeset(note.get_text()))
+    _one_style_of_tick(ax.xaxis)
+    _one_style_of_tick(ax.yaxis)
     ax.grid(color="0.92", linewidth=0.6)
     ax.set_axisbelow(True)
     ax.spines[["top", "right"]].set_visible(False)
-    if ax.get_legend_handles_labels()[0]:
-        ax.legend(fontsize=8, framealpha=0.85, edgecolor="none", handlelength=2.8)
+    _legend(ax)
     return ax
 
 
-def step_axis(ax: Axes, steps: Any) -> None:
+def step_axis(ax: Axes, steps: Data) -> None:
     """A logarithmic axis that still shows step 0."""
     if steps[-1] > 20:
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     ax.set_xlim(left=min(steps[0], steps[-1] - 1))
 
 
-def drawable(curve: Any) -> np.ndarray:
+def drawable(curve: Data) -> np.ndarray:
     """Blanks the values that a logarithmic axis cannot place."""
     return np.where((curve > 1e-200) & (curve < 1e200), curve, np.nan)
 
 
 def metric_label(metric: str) -> str:
-    return metrics.NAMED[metric].label if metric in metrics.NAMED else metric
+    """The axis label for a named metric, in mathtext. Any other name stays as text."""
+    return metrics.NAMED[metric].label if metric in metrics.NAMED else as_text(metric)

@@ -1,141 +1,188 @@
 """The constants of one problem, with its batch size, domain and start."""
 
 import functools
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+import itertools
+import math
+from collections.abc import Callable, Collection, Hashable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
+import numpy as np
 
-from jsgd.problems.analysis import Ball, Frontier, NoMinimiserError, distance
-from jsgd.problems.objective import Optimum, to_device
+from jsgd._core import checks
+from jsgd._core.trees import distance, to_device
+from jsgd._core.types import Floats, Params, Steps
+from jsgd.problems.analysis import Analysis, Frontier, NoMinimiserError
+from jsgd.problems.domains import Ball
+from jsgd.problems.objective import Optimum
 
 if TYPE_CHECKING:
     from jsgd.problems.problem import Problem
 
-SCALARS = (
-    "mu",
-    "L",
-    "L_max",
-    "f_star",
-    "initial_gap",
-    "initial_distance",
-    "variance",
-    "second_moment",
-    "variance_at_optimum",
-    "c_min",
-)
+
+class Constant(NamedTuple):
+    meaning: str
+    least: float | None = 0.0  # None for a fact that is True or False
+    of_samples: bool = False  # whether another way to sample may change it
+    supplied: bool = True  # whether a user may give it for their own problem
+    listed: bool = True  # whether `as_dict` has it
+
+
+CONSTANTS = {
+    "convex": Constant("whether F is convex", None, listed=False),
+    "mu": Constant("μ, strong convexity"),
+    "mu_each": Constant("strong convexity of every sample", of_samples=True, listed=False),
+    "L": Constant("smoothness of F"),
+    "L_max": Constant("smoothness of the worst row", of_samples=True),
+    "f_star": Constant("F*, the minimum", -math.inf),
+    "lower_bound": Constant("F*, or a number that F never goes below", -math.inf, listed=False),
+    "initial_gap": Constant("F(x⁰) − F*", supplied=False),
+    "initial_distance": Constant("‖x⁰ − x*‖", supplied=False),
+    "variance": Constant("s², bounds the variance of g", of_samples=True),
+    "second_moment": Constant("G², bounds E‖g‖²", of_samples=True),
+    "variance_at_optimum": Constant("the variance of g at x*", of_samples=True),
+    "c_min": Constant("the least c in E‖g‖² ≤ σ² + c‖∇F‖²", 1.0, True, supplied=False),
+    "c": Constant("a valid c", 1.0, of_samples=True),
+    "sigma2": Constant("σ² for that c", of_samples=True),
+}
+_ORDERED = [*itertools.product(("mu", "mu_each"), ("L", "L_max")), ("lower_bound", "f_star")]
+
+
+def _checked(name: str, value: object) -> float:
+    least = CONSTANTS[name].least
+    if least is not None:
+        allowed = "a finite number" + f", at least {least:g}" * (least > -math.inf)
+        return checks.number(name, value, allowed, lambda v: v >= least)
+    if np.ndim(value) or value not in (True, False):  # type: ignore[arg-type]
+        raise checks.refuse(name, "True or False", value)
+    return bool(value)
+
+
+def checked_constants(values: Mapping[str, object], names: Collection[str]) -> dict[str, float]:
+    """Those that are not None, if each is in its range and none contradicts another."""
+    given = {
+        name: _checked(checks.one_of("a constant's name", name, names), value)
+        for name, value in values.items()
+        if value is not None
+    }
+    for low, high in _ORDERED:
+        if low in given and high in given and given[low] > given[high]:
+            raise checks.refuse(low, f"at most {high} = {given[high]:g}", given[low])
+    if given.get("convex") is False and (given.get("mu") or "mu_each" in given):
+        raise ValueError(
+            "constants contradict each other: mu and mu_each say that F is convex; got "
+            "convex=False. Leave out one or the other."
+        )
+    if ("sigma2" in given) != ("c" in given):
+        raise ValueError("constants must have both sigma2 and c, or neither; got only one")
+    return given
 
 
 class Constants:
-    """Each constant is exact or a valid bound, and is computed when first read.
+    """Each [constant](../constants.md) is exact or a valid bound, and is computed when first read.
 
     Unknown ones are `None`. Those that need x* raise `NoMinimiserError` if there is none.
-
-    Attributes:
-        beta: the variance of a batch's gradient, over that of one draw.
-        supplied: the names of the constants that the user gave.
     """
 
     def __init__(self, problem: "Problem") -> None:
-        self._problem, self._analysis = problem, problem.analysis
-        self.beta = problem.sampler.variance_factor(problem.objective)
-        self.supplied = problem.analysis.supplied
+        self._problem = problem
+        self._analysis = problem.analysis
+        self._ball = problem.domain.enclosing_ball
         self._initial_gaps: dict[Hashable, float] = {}
-
-    @property
-    def convex(self) -> bool | None:
-        return self._analysis.convex
-
-    @property
-    def mu(self) -> float | None:
-        """μ: F is μ-strongly convex."""
-        return self._analysis.mu
-
-    @property
-    def mu_each(self) -> float | None:
-        """The loss of every single sample is this strongly convex."""
-        return self._analysis.mu_each
+        beta = problem.sampler.variance_factor(problem.rows or 1)
+        # Nothing is known of the samples of a sampler that makes no promise.
+        self._samples = Analysis() if beta is None else problem.analysis
+        self._beta = 0.0 if problem.objective.noiseless and problem.unbiased else beta or 0.0
+        self.beta = None if beta is None else self._beta
+        self.convex = problem.analysis.convex
+        self.mu = problem.analysis.mu
+        self.mu_each = self._samples.mu_each
+        self.non_negative = self._samples.non_negative
+        self.supplied = problem.analysis.supplied
 
     @property
     def lower_bound(self) -> float | None:
-        """F_inf: F*, or else a number that F never goes below."""
         return self._analysis.lower_bound if self.f_star is None else self.f_star
 
     @property
     def L(self) -> float | None:
-        """∇F is L-Lipschitz."""
         return self._analysis.L
 
     @property
     def L_max(self) -> float | None:
-        """The gradient of every single sample is L_max-Lipschitz."""
-        return self._analysis.L_max
+        return self._samples.L_max
 
     @functools.cached_property
     def optimum(self) -> Optimum | None:
-        """The minimiser over the domain, and the certificate `lower` ≤ F* ≤ `upper`."""
-        return self._analysis.optimum(self._problem.ball)
+        return self._analysis.optimum(self._problem.domain)
 
     @property
     def f_star(self) -> float | None:
-        """The certificate's lower end, from which gaps are measured."""
         return None if self.optimum is None else self.optimum.lower
 
     @property
-    def x_star(self) -> Any:
+    def x_star(self) -> Params:
         return None if self.optimum is None else self.optimum.x
 
     @property
     def initial_gap(self) -> float | None:
-        """Δ₀ = F(x⁰) − F*."""
-        if self.optimum is None or self.f_star is None or self._problem.objective.estimated:
+        problem = self._problem
+        if self.f_star is None or problem.objective.estimated:
             return None
-        version = self._problem.objective.version(self._problem.x0)
-        if version not in self._initial_gaps:
-            self._initial_gaps = {version: self._gap_at_start(self.optimum)}
+        if (version := problem.objective.version(problem.x0)) not in self._initial_gaps:
+            with jax.enable_x64(True):
+                objective, x0, optimum = to_device((problem.objective, problem.x0, self.optimum))
+                self._initial_gaps = {version: float(objective.gap(x0, optimum))}
         return self._initial_gaps[version]
-
-    def _gap_at_start(self, optimum: Optimum) -> float:
-        with jax.enable_x64(True):
-            objective, x0, optimum = to_device((self._problem.objective, self._problem.x0, optimum))
-            return float(objective.gap(x0, optimum))
 
     @property
     def initial_distance(self) -> float | None:
-        """R = ‖x⁰ − x*‖."""
         return None if self.x_star is None else distance(self._problem.x0, self.x_star)
 
     @functools.cached_property
     def variance(self) -> float | None:
-        """s²: E‖g − ∇F‖² ≤ s² on the domain."""
-        return self._analysis.variance(self.beta, self._problem.ball)
+        return self._samples.variance(self._beta, self._ball)
 
     @functools.cached_property
     def second_moment(self) -> float | None:
-        """G²: E‖g‖² ≤ G² on the domain."""
-        return self._analysis.second_moment(self.beta, self._problem.ball)
+        return self._samples.second_moment(self._beta, self._ball)
 
     def second_moment_along(self, step_size: float) -> float | None:
         """G² at the iterates of SGD with steps up to `step_size`, which may need no domain."""
-        if self.second_moment is not None:
+        if self.second_moment is not None or not self._problem.unconstrained:
             return self.second_moment
-        radius = self._analysis.invariant_radius(distance(self._problem.x0), step_size)
-        return None if radius is None else self._analysis.second_moment(self.beta, Ball(radius))
+        radius = self._samples.invariant_radius(distance(self._problem.x0), step_size)
+        return None if radius is None else self._samples.second_moment(self._beta, Ball(radius))
+
+    def reach(self, steps: Steps, step_sizes: Callable[[], Floats]) -> Floats:
+        # Sure limits on ‖x‖ up to each step of projected SGD.
+        start = distance(self._problem.x0)
+        shrinks = self._problem.domain.contains(jax.tree.map(np.zeros_like, self._problem.x0))
+        path = self._samples.reach(start, step_sizes) if shrinks else None
+        if path is None:
+            return np.full(len(steps), self._ball.farthest)
+        return np.minimum(np.maximum.accumulate(np.append(start, path))[steps], self._ball.farthest)
 
     @property
     def variance_at_optimum(self) -> float | None:
-        """βσ*²: the variance of a batch's gradient at the unconstrained minimiser."""
-        single = self._analysis.variance_at_optimum
-        return None if single is None else self.beta * single
+        single = self._samples.variance_at_optimum
+        return None if single is None else self._beta * single
 
     @functools.cached_property
     def frontier(self) -> Frontier | None:
-        """The valid pairs (σ², c): `frontier.sigma2(c)`, for c from `frontier.c_min`."""
-        return self._analysis.frontier(self.beta)
+        return self._samples.frontier(self._beta)
 
     @property
     def c_min(self) -> float | None:
         return None if self.frontier is None else self.frontier.c_min
+
+    @property
+    def c(self) -> float | None:
+        return None if self.frontier is None else self.frontier.usable_c
+
+    @property
+    def sigma2(self) -> float | None:
+        return None if self.frontier is None else self.frontier.sigma2(self.frontier.usable_c)
 
     def as_dict(self) -> dict[str, float | None]:
         """The scalar constants. Those that need a minimiser are `None` if there is none."""
@@ -146,7 +193,7 @@ class Constants:
             except NoMinimiserError:
                 return None
 
-        return {name: read(name) for name in SCALARS}
+        return {name: read(name) for name, constant in CONSTANTS.items() if constant.listed}
 
     def __repr__(self) -> str:
         known = {name: value for name, value in self.as_dict().items() if value is not None}

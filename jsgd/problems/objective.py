@@ -1,76 +1,63 @@
 """The part of a problem that runs on the device."""
 
-import dataclasses
-import math
+import abc
 from collections.abc import Hashable
-from typing import Any, ClassVar, NamedTuple, TypeVar, dataclass_transform
+from typing import Any, ClassVar, NamedTuple
 
 import jax
-import numpy as np
+import jax.numpy as jnp
 
-T = TypeVar("T")
-
-
-def static(**options: Any) -> Any:
-    """A dataclass field that is part of the compiled program, not an argument of it."""
-    return dataclasses.field(metadata={"static": True}, **options)
-
-
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
-def pytree(cls: type[T]) -> type[T]:
-    """Makes `cls` a frozen dataclass and a pytree.
-
-    Under `register_dataclass`, two classes with the same fields have equal tree structures, so
-    `jit` would now and then run the program of one loss for another.
-    """
-    fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]
-    fixed = [field.name for field in fields if field.metadata.get("static")]
-    traced = [field.name for field in fields if field.name not in fixed]
-
-    def flatten(node: T) -> tuple[list[Any], tuple[Any, ...]]:
-        return [getattr(node, n) for n in traced], (cls, *(getattr(node, n) for n in fixed))
-
-    def unflatten(statics: tuple[Any, ...], children: Any) -> T:
-        return cls(**dict(zip(fixed + traced, (*statics[1:], *children), strict=True)))
-
-    jax.tree_util.register_pytree_node(cls, flatten, unflatten)
-    return cls
-
-
-def to_device(tree: T) -> T:
-    """Fresh JAX copies of a tree's arrays, in the precision now in force.
-
-    JAX remembers the rounded form of a NumPy array that a float32 program has closed over, and
-    would hand that back under x64. So it never sees the arrays that a problem keeps.
-    """
-
-    def fresh(leaf: Any) -> Any:
-        if not isinstance(leaf, np.ndarray):
-            return leaf
-        return jax.device_put(leaf.astype(jax.dtypes.canonicalize_dtype(leaf.dtype)))
-
-    return jax.tree.map(fresh, tree)
+from jsgd._core.closures import is_users
+from jsgd._core.trees import Node
+from jsgd._core.types import Draw, Params, Tree
+from jsgd._engine.compile.jaxprs import identity_of
+from jsgd.problems.quadratics.spectrum import apply
+from jsgd.problems.sampling.randomness import Batch, Flat, NoiseLaw, row_indices
 
 
 class Optimum(NamedTuple):
-    """A minimiser over the domain, with its certificate: lower ≤ F* ≤ upper."""
+    """A minimiser `x` over the domain, with its certificate: `lower` ≤ F* ≤ `upper`."""
 
-    x: Any
+    x: Params
     lower: Any
     upper: Any
     x_error: float = 0.0  # bounds the distance from `x` to the true minimiser
-    gradient: Any = None  # ∇F(x), where a constraint keeps it from vanishing
+    gradient: Params = None  # ∇F(x), where a constraint keeps it from vanishing
 
 
-class Objective:
-    """F(x) = E f(x; ξ). Subclasses are pytrees, and every method is pure.
+class Objective(Node, abc.ABC):
+    """The base for F(x) = E f(x; ξ), as pure JAX functions. Annotate the fields, as in a dataclass.
 
-    A finite sum has `rows`, and its samples are `sampling.Rows`. Any other objective draws its
-    own samples.
+    Define `draw`, `loss` and `value`; the gradients default to their derivatives. Put it in a
+    `Problem`, with an `Analysis` for its constants.
     """
 
     # Whether a step gathers no rows, so that it can be vectorised across seeds.
     elementwise: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def draw(self, key: jax.Array, steps: int, batch: int) -> Draw:
+        """Independent samples: a pytree of arrays whose leading axes are [step, batch]."""
+
+    @abc.abstractmethod
+    def loss(self, x: Params, sample: Draw) -> jax.Array:
+        """The mean of f(x; ξ) over one step's batch."""
+
+    @abc.abstractmethod
+    def value(self, x: Params) -> jax.Array:
+        """F(x)."""
+
+    def grad(self, x: Params, sample: Draw) -> Params:
+        """The stochastic gradient for one step's batch."""
+        return jax.grad(self.loss)(x, sample)
+
+    def full_grad(self, x: Params) -> Params:
+        """∇F(x), or a subgradient."""
+        return jax.grad(self.value)(x)
+
+    def gap(self, x: Params, optimum: Optimum) -> jax.Array:
+        """F(x) − F*. Override it where that difference would lose digits."""
+        return self.value(x) - optimum.lower
 
     @property
     def rows(self) -> int | None:
@@ -78,7 +65,7 @@ class Objective:
 
     @property
     def noiseless(self) -> bool:
-        """Whether every sample gives the same gradient, by construction."""
+        # Whether every sample gives the same gradient, by construction.
         return self.rows == 1
 
     @property
@@ -87,61 +74,73 @@ class Objective:
 
     @property
     def estimated(self) -> bool:
-        """Whether F and ∇F can only be estimated, from fresh samples."""
+        # Whether F and ∇F can only be estimated, from fresh samples.
         return False
 
     def numbers_drawn(self, batch: int) -> int:
-        """How many random numbers one step takes."""
-        raise NotImplementedError
+        # Roughly, by one step. It sets how many steps are drawn at once.
+        return batch
 
     def numbers_read(self, batch: int) -> int:
-        """How many numbers of data one step reads."""
         return self.numbers_drawn(batch)
 
-    def draw(self, key: jax.Array, steps: int, batch: int) -> Any:
-        """The samples of `steps` steps, in a form that `randomness.sample_at` reads."""
-        raise NotImplementedError
+    def version(self, x: Params) -> Hashable:
+        # Changes when F does, as when a user's function closes over a variable that is rebound.
+        return identity_of(self.value, x) if is_users(self) else None
 
-    def loss(self, x: Any, sample: Any) -> jax.Array:
-        raise NotImplementedError
-
-    def grad(self, x: Any, sample: Any) -> Any:
-        raise NotImplementedError
-
-    def value(self, x: Any) -> jax.Array:
-        raise NotImplementedError
-
-    def full_grad(self, x: Any) -> Any:
-        raise NotImplementedError
-
-    def row_entries(self, x: Any, indices: jax.Array | None) -> Any:
-        """For these rows, or all, the least that determines their gradients at x."""
-        raise NotImplementedError
-
-    def weighted_sum(self, entries: Any, indices: jax.Array | None, weights: jax.Array) -> Any:
-        """The weighted sum of the gradients that these rows' entries stand for."""
-        raise NotImplementedError
-
-    def version(self, x: Any) -> Hashable:
-        """Changes when F does, as when a user's function closes over a variable that is rebound."""
-        return None
-
-    @property
-    def tail_index(self) -> float:
-        """The noise is known to have no finite moment of this order."""
-        return math.inf
-
-    def louder(self, factor: float) -> "Objective":
-        """With the noise that has a finite `tail_index` multiplied by `factor`."""
-        raise NotImplementedError
-
-    def gap(self, x: Any, optimum: Optimum) -> jax.Array:
-        return self.value(x) - optimum.lower
-
-    def assemble(self, x: Any) -> Any:
-        """The parameters as the user's own functions expect them."""
+    def assemble(self, x: Params) -> Tree:
+        # The parameters as the user's own functions expect them.
         return x
 
-    def parameters(self, model: Any) -> Any:
-        """The part of a user's point that is optimised: the inverse of `assemble`."""
+    def parameters(self, model: Tree) -> Params:
         return model
+
+
+class RowObjective(Objective):
+    """A mean over rows of data. A `Sampler` picks them, and its sample is a `Batch`."""
+
+    @property
+    @abc.abstractmethod
+    def rows(self) -> int: ...
+
+    def draw(self, key: jax.Array, steps: int, batch: int) -> Draw:
+        if self.rows == 1:  # does not depend on the key, so the run is known to be exact
+            return Batch(jnp.zeros((steps, batch), jnp.uint32))
+        return Batch(row_indices(key, steps, batch, self.rows))
+
+    @abc.abstractmethod
+    def row_entries(self, x: Params, indices: jax.Array | None) -> Tree:
+        """For these rows, or all, the least that determines their gradients at x."""
+
+    @abc.abstractmethod
+    def weighted_sum(self, entries: Tree, indices: jax.Array | None, weights: jax.Array) -> Params:
+        """The weighted sum of the gradients that these rows' entries stand for."""
+
+
+class AdditiveNoise(Objective):
+    """The gradient is ∇F plus noise of one law, scaled by `noise_root`: None without noise."""
+
+    law: NoiseLaw
+    noise_root: Tree
+    elementwise: ClassVar[bool] = True
+
+    @property
+    @abc.abstractmethod
+    def size(self) -> int: ...
+
+    @property
+    def noiseless(self) -> bool:
+        return self.noise_root is None
+
+    def numbers_drawn(self, batch: int) -> int:
+        return self.size * self.law.numbers_drawn(batch)
+
+    def draw(self, key: jax.Array, steps: int, batch: int) -> Flat | None:
+        return None if self.noiseless else self.law.batch_means(key, steps, self.size, batch)
+
+    def noise(self, sample: jax.Array) -> jax.Array:
+        return jnp.zeros(self.size) if self.noiseless else apply(self.noise_root.T, sample)
+
+
+# Names the scope of code that defines F, where a draw from a fixed key is just a constant.
+PART_OF_F = "part_of_F"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import reprlib
 from collections.abc import Hashable
 from typing import Any
 
@@ -11,69 +12,114 @@ import numpy as np
 import optax
 
 from jsgd._core import checks
-from jsgd._engine.compile.jaxprs import digest
-from jsgd.problems.analysis import Analysis, Ball, distance
+from jsgd._core.closures import is_users
+from jsgd._core.trees import digest, to_device
+from jsgd._core.types import Data, Params
+from jsgd.problems.analysis import Analysis
 from jsgd.problems.constants import Constants
-from jsgd.problems.objective import Objective, to_device
-from jsgd.problems.sampling.orders import Epochs, Importance, Order
-from jsgd.problems.sampling.samplers import FreshSubset, FullBatch, Rows, Sampler
+from jsgd.problems.custom.skeleton import Skeleton
+from jsgd.problems.domains import EVERYWHERE, Ball, Domain, Everywhere
+from jsgd.problems.objective import Objective
+from jsgd.problems.sampling.orders import Epochs, Importance
+from jsgd.problems.sampling.randomness import Batch
+from jsgd.problems.sampling.samplers import FullBatch, Independent, Order, Sampler
 
 MAX_BATCH = 2**24
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Problem:
-    """Build one with the functions in `jsgd.problems`. Its methods return new problems."""
+    """An objective, a start, a way to sample and a domain. Its methods return new problems.
+
+    The functions in `jsgd.problems` build one. For a kind of your own, pass a name, an
+    `Objective`, an `Analysis` and x⁰.
+    """
 
     name: str
     objective: Objective
     analysis: Analysis
-    x0: Any
-    sampler: Sampler = dataclasses.field(default_factory=Sampler)
-    ball: Ball | None = None
+    x0: Params
+    sampler: Sampler = dataclasses.field(default_factory=Independent)
+    domain: Domain = EVERYWHERE
+
+    def __post_init__(self) -> None:
+        bases = {"objective": Objective, "analysis": Analysis, "sampler": Sampler, "domain": Domain}
+        for name, base in bases.items():
+            if not isinstance(getattr(self, name), base):
+                allowed = f"an instance of a subclass of {base.__name__}"
+                raise checks.refuse(name, allowed, getattr(self, name))
+        if is_users(self.objective):
+            start = Skeleton.of(self.x0).parameters(self.x0)
+            object.__setattr__(self, "x0", checks.conformed("x0", start, start))
 
     @functools.cached_property
     def constants(self) -> Constants:
+        """What is [proved](../constants.md) about it."""
         return Constants(self)
 
     @property
     def batch_size(self) -> int:
+        """The samples in each step."""
         return self.sampler.batch
+
+    @property
+    def rows(self) -> int | None:
+        """The number of terms, or `None` unless it is a finite sum."""
+        return self.objective.rows
+
+    @property
+    def order(self) -> Order | None:
+        """`None` for independent draws; else "reshuffled", "shuffled once" or "in order". It is
+        "other" for a sampler of your own that is not unbiased."""
+        return self.sampler.order
+
+    @property
+    def unbiased(self) -> bool:
+        """Whether E[g | the past] = ∇F."""
+        return self.sampler.unbiased
+
+    @property
+    def unconstrained(self) -> bool:
+        """Whether there is no domain."""
+        return isinstance(self.domain, Everywhere)
+
+    @property
+    def ball(self) -> Ball | None:
+        """`None` if it is unconstrained, and else a ball that holds the domain."""
+        return None if self.unconstrained else self.domain.enclosing_ball
 
     @property
     def noiseless(self) -> bool:
         """Whether the gradients are exact, by construction."""
-        return self.sampler.variance_factor(self.objective) == 0
+        return self.constants.beta == 0
+
+    @property
+    def users_parts(self) -> list[str]:
+        # Their promises are taken on trust.
+        parts = (self.objective, self.analysis, self.sampler, self.domain)
+        return [type(part).__name__ for part in parts if is_users(part)]
 
     def minibatch(self, size: int, replace: bool = True) -> "Problem":
         """Each step averages `size` gradients; with `replace=False`, those of distinct rows.
 
         Reshuffling and importance sampling are kept.
         """
-        size = checks.integer("the batch size", size, 1, MAX_BATCH)
-        in_epochs, weighted = isinstance(self.sampler, Epochs), isinstance(self.sampler, Importance)
-        if (in_epochs or not replace) and size > (rows := self._rows("replace=False")):
-            allowed = f"at most the {rows} rows of data when they are drawn without replacement"
-            raise checks.refuse("the batch size", allowed, size)
-        if weighted and not replace:
-            raise checks.refuse("replace", "True under importance sampling", replace)
-        if in_epochs or weighted:
-            return dataclasses.replace(self, sampler=dataclasses.replace(self.sampler, batch=size))
-        kind = Sampler if replace else FullBatch if size == self.objective.rows else FreshSubset
-        return self._sampled_by(kind(size))
+        return self._resized(size, bool(replace))
 
     def with_batch_size(self, size: int) -> "Problem":
         """Another batch size, sampled in the same way."""
-        subset = (
-            isinstance(self.sampler, FreshSubset | FullBatch) and self.objective.rows is not None
-        )
-        return self.minibatch(size, replace=not subset)
+        return self._resized(size, None)
+
+    def _resized(self, size: int, replace: bool | None) -> "Problem":
+        size = checks.integer("the batch size", size, 1, MAX_BATCH)
+        return dataclasses.replace(self, sampler=self.sampler.resized(size, self.rows, replace))
 
     def full_batch(self) -> "Problem":
         """Exact gradients, so that SGD becomes gradient descent. A step costs every row."""
         if self.objective.estimated:
             raise ValueError("full_batch needs F itself: pass value= to problems.stochastic")
-        return self._sampled_by(FullBatch(self.objective.rows or 1))
+        exact = FullBatch(batch=self.rows or 1)
+        return dataclasses.replace(self, sampler=exact)._reweighted_from(self)
 
     def reshuffled(self, once: bool = False) -> "Problem":
         """Passes through the rows in a new random order each epoch, or with `once`, in one that
@@ -84,85 +130,96 @@ class Problem:
         """Passes through the rows as they are given, again and again."""
         return self._in_epochs("in order")
 
-    def importance_sampled(self, importance: Any = None) -> "Problem":
+    def importance_sampled(self, importance: Data = None) -> "Problem":
         """Draws each row with a probability proportional to `importance`, and reweights its
         gradient to stay unbiased. The default is the row's smoothness, or else its norm."""
         rows = self._rows("importance_sampled")
         given = self.analysis.importance() if importance is None else importance
         if given is None:
             raise ValueError("importance must be given for this problem: one number for each row")
-        shares = like("importance", given, np.zeros(rows))
+        shares = checks.conformed("importance", given, np.zeros(rows))
         if shares.max() <= 0 or (importance is not None and shares.min() <= 0):
             raise checks.refuse("importance", "above 0 for every row", shares.min())
-        return self._sampled_by(Importance.proportional_to(shares, self.batch_size))
+        return self.sampled_by(Importance.proportional_to(shares, self.batch_size))
 
     def _in_epochs(self, order: Order) -> "Problem":
         self._rows("passing through the data")
-        return self._sampled_by(Epochs(1, order)).minibatch(self.batch_size)
+        return self.sampled_by(Epochs(order)).minibatch(self.batch_size)
 
-    def _sampled_by(self, sampler: Sampler) -> "Problem":
-        analysis = self.analysis
-        if isinstance(sampler, Importance) or isinstance(self.sampler, Importance):
-            analysis = analysis.reweighted(getattr(sampler, "weights", 1.0))
-        return dataclasses.replace(self, sampler=sampler, analysis=analysis)
+    def sampled_by(self, sampler: Sampler) -> "Problem":
+        """Rows are picked by a `Sampler` of your own, with its batch size."""
+        rows = self._rows("sampled_by")
+        if isinstance(sampler, Sampler) and (beta := sampler.variance_factor(rows)) is not None:
+            checks.number("variance_factor", beta, "from 0 to 1, or None", lambda v: 0 <= v <= 1)
+        return dataclasses.replace(self, sampler=sampler)._reweighted_from(self)
 
-    def on_ball(self, radius: float, center: Any = None) -> "Problem":
+    def _reweighted_from(self, before: "Problem") -> "Problem":
+        if np.array_equal(weights := self.sampler.row_weights, before.sampler.row_weights):
+            return self
+        return dataclasses.replace(self, analysis=self.analysis.reweighted(weights))
+
+    def on(self, domain: Domain) -> "Problem":
+        """The problem over a `Domain` of your own. The drivers project after every update."""
+        return dataclasses.replace(self, domain=domain)
+
+    def on_ball(self, radius: float, center: Params = None) -> "Problem":
         """The problem over ‖x − center‖ ≤ radius. The drivers project after every update."""
         center = None if center is None else self.point("center", center)
-        return dataclasses.replace(self, ball=Ball(checks.positive("radius", radius), center))
+        return self.on(Ball(checks.positive("radius", radius), center))
 
-    def starting_at(self, x: Any) -> "Problem":
+    def starting_at(self, x: Params) -> "Problem":
+        """The same problem from x⁰ = `x`."""
         return dataclasses.replace(self, x0=self.point("x0", x))
 
-    def value(self, x: Any) -> jax.Array:
+    def value(self, x: Params) -> jax.Array:
         """F(x), as a pure function in the caller's precision."""
         objective, point = self._on_device(x)
         return objective.value(point)
 
-    def gradient(self, x: Any) -> Any:
+    def gradient(self, x: Params) -> Params:
         """∇F(x), or a subgradient, as a pure function in the caller's precision."""
         objective, point = self._on_device(x)
         return objective.full_grad(point)
 
-    def variance_at(self, x: Any) -> float | None:
+    def variance_at(self, x: Params) -> float | None:
         """E‖g(x) − ∇F(x)‖² for a batch, exactly, or None if it is unknown."""
         if self.noiseless:
             return 0.0
         single = self.variance_of_one_draw(x)
-        return None if single is None else self.constants.beta * single
+        beta = self.constants.beta
+        return None if single is None or beta is None else beta * single
 
-    def variance_of_one_draw(self, x: Any) -> float | None:
+    def variance_of_one_draw(self, x: Params) -> float | None:
         point = self.point("x", x)
         single = self.analysis.variance_at(point)
         if single is not None or not self.objective.rows:
             return single
         with jax.enable_x64(True):
-            weights = to_device(getattr(self.sampler, "weights", np.ones(self.objective.rows)))
+            weights = to_device(self.sampler.row_weights * np.ones(self.rows))
             version = self.objective.version(point)
             return float(_variance_over_rows(version, *self._on_device(x), weights))
 
-    def _on_device(self, x: Any) -> tuple[Objective, Any]:
+    def _on_device(self, x: Params) -> tuple[Objective, Any]:
         if self.objective.estimated:
             raise ValueError("F is unknown for this problem: pass value= to problems.stochastic")
         return to_device((self.objective, self.point("x", x)))
 
-    def point(self, name: str, x: Any) -> Any:
+    def point(self, name: str, x: Params) -> Params:
         """`x` as checked float64 arrays, in the shape of `x0`."""
-        return like(name, self.objective.parameters(x), self.x0)
+        return checks.conformed(name, self.objective.parameters(x), self.x0)
 
     def check_start(self) -> None:
         traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(self.x0))
-        if self.ball is not None and not traced and not self.ball.contains(self.x0):
+        if not (traced or self.domain.contains(self.x0)):
             raise ValueError(
-                f"x0 must lie in the domain, within radius {self.ball.radius:g} of its centre; "
-                f"got a distance of {distance(self.x0, self.ball.center):g}. "
-                "Use starting_at, or a larger radius."
+                f"x0 must lie in the domain ({self.domain}); got {reprlib.repr(self.x0)}. "
+                "Use starting_at, or a larger domain."
             )
 
     @functools.cached_property
     def fingerprint(self) -> str:
         """A digest of the data, start and domain, by which a repeated run can be recognised."""
-        return digest((self.objective, self.x0, self.sampler, self.ball), str(self))[:16]
+        return digest((self.objective, self.x0, self.sampler, self.domain), str(self))[:16]
 
     def _rows(self, option: str) -> int:
         if self.objective.rows is None:
@@ -170,9 +227,8 @@ class Problem:
         return self.objective.rows
 
     def __str__(self) -> str:
-        sampling = "" if str(self.sampler) == str(Sampler()) else f", {self.sampler}"
-        domain = "" if self.ball is None else f", radius {self.ball.radius:.4g}"
-        return self.name + sampling + domain
+        sampling = "" if str(self.sampler) == str(Independent()) else str(self.sampler)
+        return ", ".join(filter(None, [self.name, sampling, str(self.domain)]))
 
     def __repr__(self) -> str:
         return f"Problem({self})"
@@ -180,25 +236,19 @@ class Problem:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _variance_over_rows(
-    version: Hashable, objective: Objective, x: Any, weights: jax.Array
+    version: Hashable, objective: Objective, x: Params, weights: jax.Array
 ) -> jax.Array:
     """`version` keeps `jit` from serving the program of a function that has since changed."""
     mean = objective.full_grad(x)
 
     def squared_error(row: jax.Array) -> jax.Array:
-        error = optax.tree.sub(objective.grad(x, Rows(row[None], weights[row][None])), mean)
+        error = optax.tree.sub(objective.grad(x, Batch(row[None], weights[row][None])), mean)
         return optax.tree.norm(error, squared=True) / weights[row]
 
     return jax.lax.map(squared_error, jnp.arange(objective.rows), batch_size=1024).mean()
 
 
-def like(name: str, x: Any, template: Any) -> Any:
-    """`x` with the structure and shapes of `template`. Traced leaves pass unchecked."""
-
-    def leaf(expected: Any, given: Any) -> Any:
-        array = given if isinstance(given, jax.core.Tracer) else checks.finite_array(name, given)
-        if array.shape != expected.shape and not array.size == expected.size == 1:
-            raise ValueError(f"{name} must have shape {expected.shape}; got {array.shape}")
-        return array.reshape(expected.shape)
-
-    return jax.tree.map(leaf, template, x)
+def as_problem(problem: object) -> Problem:
+    if not isinstance(problem, Problem):
+        raise checks.refuse("problem", "built by a function in jsgd.problems", problem)
+    return problem

@@ -10,6 +10,7 @@ from jsgd.theorems.averaging import (
     window_average,
 )
 from jsgd.theorems.convex import fixed_horizon, weighted_average
+from jsgd.theorems.decorator import Theorem
 from jsgd.theorems.finite_sums import random_reshuffling, saga_rate, svrg_epochs
 from jsgd.theorems.lemmas import distance_lemma, expected_descent, pathwise_descent
 from jsgd.theorems.nonconvex import nonconvex_diminishing_step, nonconvex_fixed_step
@@ -29,6 +30,7 @@ from jsgd.theorems.strongly_convex import (
     fixed_step_sharp,
     root_finding,
 )
+from jsgd.theorems.tools import sgd_limit
 
 __all__ = [
     "accelerated",
@@ -57,8 +59,17 @@ __all__ = [
     "random_reshuffling",
     "root_finding",
     "saga_rate",
+    "sgd_limit",
     "suffix_averaging",
     "svrg_epochs",
     "weighted_average",
     "window_average",
 ]
+
+
+LECTURES = ("fixed_step", "diminishing_step", "weighted_average", "fixed_horizon")
+CATALOGUE: dict[str, Theorem[...]] = {
+    name: exported
+    for name in (*LECTURES, *__all__)
+    if isinstance(exported := globals()[name], Theorem)
+}

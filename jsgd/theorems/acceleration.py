@@ -6,20 +6,20 @@ import numpy as np
 
 from jsgd import assumptions as need
 from jsgd._core import checks
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
+from jsgd.assumptions import Hypotheses
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems.decorator import Hypotheses, known, theorem
+from jsgd.theorems.decorator import theorem
 from jsgd.theorems.stages import MAX_STAGES, ends_in_time
 from jsgd.theorems.strongly_convex import smooth_setting
+from jsgd.theorems.tools import vouched_constants
 from jsgd.transforms import momentum
 
 
 def _setting(problem: Problem) -> Hypotheses:
     hypotheses = smooth_setting(problem)
-    hypotheses.require(
-        need.bounded_variance(problem.constants.variance), need.known_minimiser(problem)
-    )
+    hypotheses.require(need.bounded_variance(problem), need.known_minimiser(problem))
     return hypotheses
 
 
@@ -34,7 +34,9 @@ def accelerated(problem: Problem, step_size: float) -> Claim:
     Tightness: the floor is within a factor of 2 on ½x² with η = 1.
     Source: Aybat, Fallah, Gürbüzbalaban and Ozdaglar, 2019.
     """
-    eta, k, hypotheses = checks.positive("step_size", step_size), known(problem), _setting(problem)
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
+    hypotheses = _setting(problem)
     hypotheses.require(need.at_most("step_size", eta, 1 / k.L, "1/L"))
     rate = max(0.0, 1 - math.sqrt(eta * k.mu))
     floor = k.variance * math.sqrt(eta / k.mu) * (1 + eta * k.L) / 2
@@ -49,7 +51,9 @@ def accelerated(problem: Problem, step_size: float) -> Claim:
     )
 
 
-@theorem("Multistage accelerated SGD")
+@theorem(
+    "Multistage accelerated SGD", arguments=lambda step, steps: {"first_stage": max(1, steps // 10)}
+)
 def multistage(problem: Problem, first_stage: int, stages: int = 5) -> Claim:
     """Restarting Nesterov's method with shrinking steps is optimal in both the bias and the noise.
 
@@ -60,12 +64,12 @@ def multistage(problem: Problem, first_stage: int, stages: int = 5) -> Claim:
     Tightness: within a factor of 2 at the end of stage 1, on ½x².
     Source: Aybat, Fallah, Gürbüzbalaban and Ozdaglar, 2019.
     """
-    first, count = (
-        checks.integer("first_stage", first_stage, 1),
-        checks.integer("stages", stages, 1, MAX_STAGES),
-    )
-    k, hypotheses = known(problem), _setting(problem)
-    lengths, root = momentum.stage_lengths(k.mu, k.L, first, count), math.sqrt(k.L / k.mu)
+    first = checks.integer("first_stage", first_stage, 1)
+    count = checks.integer("stages", stages, 1, MAX_STAGES)
+    k = vouched_constants(problem)
+    hypotheses = _setting(problem)
+    lengths = momentum.stage_lengths(k.mu, k.L, first, count)
+    root = math.sqrt(k.L / k.mu)
     hypotheses.require(ends_in_time(lengths))
     ends = np.cumsum(lengths)
 

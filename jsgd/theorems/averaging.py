@@ -8,33 +8,38 @@ import numpy as np
 from jsgd import assumptions as need
 from jsgd import schedules
 from jsgd._core import checks
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
+from jsgd.assumptions import Hypotheses, Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
 from jsgd.theorems.convex import lipschitz_setting
-from jsgd.theorems.decorator import Hypotheses, known, running_sum, sgd_limit, step_sizes, theorem
+from jsgd.theorems.decorator import theorem
+from jsgd.theorems.tools import (
+    crossing_step,
+    decaying,
+    running_sum,
+    sgd_limit,
+    step_sizes,
+    vouched_constants,
+)
 from jsgd.transforms.averaging import average_iterates, suffix_average, suffix_length
 from jsgd.transforms.descent import sgd
 
 
 def _with_diameter(problem: Problem) -> tuple[Hypotheses, float]:
-    Hypotheses(
-        {"the domain must be bounded (restrict the problem with on_ball)": problem.ball is not None}
-    )
-    assert problem.ball is not None
-    return lipschitz_setting(problem), 2 * problem.ball.radius
+    bounded = need.require(need.bounded_domain(problem))
+    bounded.require(lipschitz_setting(problem))
+    return bounded, problem.domain.diameter
 
 
 def _strongly_convex_claim(
     problem: Problem, metric: str, theta: float = 1.0
 ) -> tuple[Claim, float, float]:
     """SGD with the steps θ/(μ(t + θ)), as a claim that still needs its bound; G²; and μ."""
-    k, hypotheses = (
-        known(problem),
-        Hypotheses(need.unbiased(problem), need.strongly_convex(problem)),
-    )
+    k = vouched_constants(problem)
+    hypotheses = need.require(need.unbiased(problem), need.strongly_convex(problem))
     G2 = k.second_moment_along(1 / k.mu)
-    hypotheses.require(need.bounded_gradients(G2), need.known_minimiser(problem))
+    hypotheses.require(need.bounded_gradients(problem, 1 / k.mu), need.known_minimiser(problem))
     hypotheses.require({} if metric == "sq_distance" else need.known_gap(problem))
     schedule = schedules.inverse_time(theta / k.mu, theta)
     limit = sgd_limit(problem, schedule, metric)
@@ -45,7 +50,7 @@ def _strongly_convex_claim(
     )
 
 
-@theorem("Window average")
+@theorem("Window average", natural_step=crossing_step, arguments=decaying)
 def window_average(
     problem: Problem, schedule: schedules.Schedule | float, start: int = 10
 ) -> Claim:
@@ -58,17 +63,19 @@ def window_average(
     Tightness: approached on a linear function, from the far side of the ball.
     Source: Nemirovski, Juditsky, Lan and Shapiro, 2009.
     """
-    eta, first = schedules.as_schedule("schedule", schedule), checks.integer("start", start, 0)
+    eta = schedules.as_schedule("schedule", schedule)
+    first = checks.integer("start", start, 0)
     hypotheses, D = _with_diameter(problem)
 
     def bound(t: Floats) -> Floats:
         sizes = step_sizes(eta, int(t.max()) + 1)
         sizes[:first] = 0
-        return (D**2 + known(problem).second_moment * running_sum(sizes**2, t)) / (
+        return (D**2 + vouched_constants(problem).second_moment * running_sum(sizes**2, t)) / (
             2 * running_sum(sizes, t)
         )
 
-    average, limit = average_iterates(eta, start=first), sgd_limit(problem, eta, "gap")
+    average = average_iterates(eta, start=first)
+    limit = sgd_limit(problem, eta, "gap")
     return Claim(
         problem, sgd(eta), bound, "gap_of_average", hypotheses, average=average, limit=limit
     )
@@ -117,7 +124,9 @@ def suffix_averaging(problem: Problem, horizon: int, fraction: float = 0.5) -> C
     """
     average = suffix_average(horizon, fraction)
     p = suffix_length(horizon, fraction) / horizon
-    Hypotheses({"the average must leave out x⁰ (lower fraction, or raise horizon)": 0 < p < 1})
+    need.require(
+        Hypothesis("the average must leave out x⁰", 0 < p < 1, "lower fraction, or raise horizon")
+    )
     claim, G2, mu = _strongly_convex_claim(problem, "gap_of_average")
     bound = (2 - 2.5 * math.log1p(-p)) * G2 / (p * mu * horizon)
     return replace(claim, bound=lambda t: bound, average=average, at=[horizon - 1])
@@ -153,7 +162,7 @@ def last_iterate_convex(problem: Problem, theta: float) -> Claim:
     """
     schedule = schedules.inverse_sqrt(theta)
     hypotheses, D = _with_diameter(problem)
-    scale = D**2 / theta + theta * known(problem).second_moment
+    scale = D**2 / theta + theta * vouched_constants(problem).second_moment
 
     def bound(t: Floats) -> Floats:
         return np.where(t > 0, scale * (2 + np.log1p(t)) / np.sqrt(t + 1), np.inf)

@@ -5,24 +5,33 @@ import math
 from jsgd import assumptions as need
 from jsgd import schedules
 from jsgd._core import checks
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
+from jsgd.assumptions import Hypotheses, Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems.decorator import Hypotheses, known, running_sum, sgd_limit, step_sizes, theorem
+from jsgd.theorems.decorator import theorem
+from jsgd.theorems.tools import (
+    crossing_step,
+    decaying,
+    running_sum,
+    sgd_limit,
+    step_sizes,
+    vouched_constants,
+)
 from jsgd.transforms.descent import sgd
 
 
 def lipschitz_setting(problem: Problem) -> Hypotheses:
-    hypotheses = Hypotheses(
+    hypotheses = need.require(
         need.unbiased(problem),
         need.convex(problem),
-        need.bounded_gradients(problem.constants.second_moment),
+        need.bounded_gradients(problem),
     )
     hypotheses.require(need.known_gap(problem), need.known_minimiser(problem))
     return hypotheses
 
 
-@theorem("Chen, Theorem 3")
+@theorem("Chen, Theorem 3", natural_step=crossing_step, arguments=decaying)
 def weighted_average(problem: Problem, schedule: schedules.Schedule | float) -> Claim:
     """The step-weighted average of the iterates converges, under any schedule.
 
@@ -33,7 +42,8 @@ def weighted_average(problem: Problem, schedule: schedules.Schedule | float) -> 
     Tightness: approached on |x|, with small steps, where they sum to R.
     Source: T. Chen, lecture 8, Theorem 3.
     """
-    eta, k = schedules.as_schedule("schedule", schedule), known(problem)
+    eta = schedules.as_schedule("schedule", schedule)
+    k = vouched_constants(problem)
     hypotheses = lipschitz_setting(problem)
 
     def bound(t: Floats) -> Floats:
@@ -56,10 +66,11 @@ def fixed_horizon(problem: Problem, horizon: int) -> Claim:
     Tightness: attained on |x| when T is a square.
     Source: Y. Ren, CS2910 Optimization, lecture 5, Proposition 4, with convexity added.
     """
-    T, k = checks.integer("horizon", horizon, 1), known(problem)
+    T = checks.integer("horizon", horizon, 1)
+    k = vouched_constants(problem)
     hypotheses = lipschitz_setting(problem)
     R, G = k.initial_distance, math.sqrt(k.second_moment)
-    hypotheses.require({"x0 must differ from x*, and G must be above 0": R > 0 and G > 0})
+    hypotheses.require(Hypothesis("x0 must differ from x*, and G must be above 0", R > 0 and G > 0))
     eta = R / (G * math.sqrt(T))
     return Claim(
         problem,
@@ -68,6 +79,6 @@ def fixed_horizon(problem: Problem, horizon: int) -> Claim:
         "mean_gap",
         hypotheses,
         at=[T],
-        limit=sgd_limit(problem, lambda t: eta, "mean_gap"),
+        limit=sgd_limit(problem, eta, "mean_gap"),
         parameters={"step_size": eta},
     )

@@ -3,132 +3,177 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
-from typing import Any, ParamSpec, Protocol, cast
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Generic, NamedTuple, ParamSpec
 
-import jax
 import numpy as np
-import optax
 
-from jsgd import metrics
-from jsgd._core.checks import Floats
-from jsgd._core.curves import Curve, Proved
-from jsgd._engine.dynamics import as_problem
-from jsgd.assumptions import Conditions
-from jsgd.claims import Claim
-from jsgd.problems import Problem
-from jsgd.problems.analysis import Frontier, distance
-from jsgd.schedules import Schedule
+from jsgd._core import checks
+from jsgd._core.closures import is_users
+from jsgd._core.curves import Proved
+from jsgd.assumptions import Hypotheses, UnmetError
+from jsgd.claims import Claim, last_bound
+from jsgd.problems.problem import Problem, as_problem
+from jsgd.theorems.tools import crossing_step
 
 P = ParamSpec("P")
-_CHUNK = 8192
+NaturalStep = Callable[[Problem, int], float | None]
+Arguments = Callable[..., Mapping[str, object]]
+STEP_NAMES = ("step_size", "theta", "schedule", "eta", "learning_rate", "lr")
+_STEP_RANGE = np.geomspace(1e12, 1e-24, 73)
 
 
-class Known(Protocol):
-    """A problem's constants, as a theorem sees them once its hypotheses vouch for them."""
-
-    mu: float
-    mu_each: float
-    L: float
-    L_max: float
-    beta: float
-    c_min: float
-    initial_gap: float
-    initial_distance: float
-    variance: float
-    variance_at_optimum: float
-    second_moment: float
-    frontier: Frontier
-
-    def second_moment_along(self, step_size: float) -> float: ...
+class StepLimit(NamedTuple):
+    largest: float | None  # infinite if any step is allowed
+    remark: str = ""  # why there is no figure
 
 
-def known(problem: Problem) -> Known:
-    return cast(Known, problem.constants)
+class Theorem(Generic[P]):
+    """What `theorem` makes of a function. It is called in the same way."""
 
+    __name__: str
+    __qualname__: str
 
-class _NotApplicable(Exception):
-    pass
+    def __init__(
+        self,
+        function: Callable[P, Claim | None],
+        title: str,
+        natural_step: NaturalStep | None = None,
+        arguments: Arguments | None = None,
+    ) -> None:
+        functools.update_wrapper(self, function)
+        self._function = function
+        self._title = title
+        self._natural_step = natural_step
+        self._arguments = arguments or self._usual_arguments
+        self._signature = inspect.signature(function)
+        _, *self._parameters = self._signature.parameters.values()
+        self.name = getattr(function, "__name__", title)
+        self.takes_step = any(parameter.name in STEP_NAMES for parameter in self._parameters)
 
-
-class Hypotheses(dict[str, bool]):
-    """Collects a theorem's conditions, and ends it at the first group that fails."""
-
-    def __init__(self, *conditions: Conditions) -> None:
-        self.require(*conditions)
-
-    def require(self, *conditions: Conditions) -> None:
-        for condition in conditions:
-            self.update(condition)
-        if not all(self.values()):
-            raise _NotApplicable(self)
-
-
-def theorem(name: str) -> Callable[[Callable[P, Claim]], Callable[P, Claim]]:
-    """Names a theorem's claims and records their parameters.
-
-    Where a hypothesis fails, the constants of the bound may not exist. The claim then carries
-    only its hypotheses: it asserts nothing, and its method does not move.
-    """
-
-    def decorate(function: Callable[P, Claim]) -> Callable[P, Claim]:
-        signature = inspect.signature(function)
-
-        @functools.wraps(function)
-        def build(*args: P.args, **kwargs: P.kwargs) -> Claim:
-            call = signature.bind(*args, **kwargs)
-            call.apply_defaults()
-            parameters = dict(call.arguments)
-            problem = as_problem(parameters.pop("problem"))
-            try:
-                claim = function(*args, **kwargs)
-            except _NotApplicable as stop:
-                claim = Claim(problem, optax.set_to_zero(), lambda t: np.inf, "gap", stop.args[0])
-            return dataclasses.replace(
-                claim,
-                bound=Proved(claim.bound, claim.setting),
-                limit=claim.limit and Proved(claim.limit, claim.setting),
-                name=name,
-                parameters=parameters | {**claim.parameters},
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> Claim:
+        call = self._signature.bind(*args, **kwargs)
+        call.apply_defaults()
+        (_, given), *parameters = call.arguments.items()
+        problem = as_problem(given)
+        try:
+            claim = self._function(*args, **kwargs)
+            if claim is None:
+                raise UnmetError(Hypotheses({"the theorem must speak of this problem": False}))
+        except UnmetError as stop:
+            claim = Claim.inapplicable(problem, stop.hypotheses)
+        if not isinstance(claim, Claim):
+            raise ValueError(f"theorem must return a Claim; got {type(claim).__name__}")
+        if not is_users(self._function):
+            limit = claim.limit and Proved(claim.limit, claim.setting)
+            claim = dataclasses.replace(
+                claim, bound=Proved(claim.bound, claim.setting), limit=limit
             )
+        recorded = dict(parameters) | {**claim.parameters}
+        return dataclasses.replace(claim, name=self._title, parameters=recorded)
 
-        return build
+    def __reduce__(self) -> str:
+        return self.__qualname__
 
-    return decorate
+    def __repr__(self) -> str:
+        return f"<theorem {self.name}: {self._title}>"
 
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """What `falsify` searches by default: every parameter that must be given."""
+        required = [p for p in self._parameters if p.default is p.empty]
+        return {p.name: (1, 400) if p.annotation is int else (1e-3, 10.0) for p in required}
 
-def step_sizes(schedule: Schedule, count: int) -> Floats:
-    """η₀, ..., of a schedule, as `sgd` would get them."""
-    with jax.enable_x64(True):
-        # Chunks of one size, so that a new horizon compiles nothing.
-        firsts = range(0, max(count, 1), _CHUNK)
-        chunks = [jax.vmap(schedule)(np.arange(first, first + _CHUNK)) for first in firsts]
-    values = np.concatenate(chunks, dtype=np.float64)[:count]
-    if not (allowed := (values >= 0) & (values < np.inf)).all():
-        first = int(np.argmin(allowed))
-        raise ValueError(
-            f"schedule must be finite and not negative; got {values[first]} at step {first}"
+    def _usual_arguments(self, step: float | None, steps: int) -> dict[str, object]:
+        usual = dict.fromkeys(STEP_NAMES, step) | {"horizon": steps}
+        if unknown := self.ranges.keys() - usual.keys():
+            raise ValueError(
+                f"jsgd cannot choose {min(unknown)} for {self.name}. Give it a default, or give "
+                "@jsgd.theorem the function arguments=."
+            )
+        return {p.name: usual[p.name] for p in self._parameters if p.name in usual}
+
+    def _at(self, problem: Problem, step: float | None, steps: int = 1000) -> Claim:
+        return self(problem, **self._arguments(step, steps))  # type: ignore[arg-type]
+
+    @property
+    def outline(self) -> dict[str, str]:
+        """The docstring's parts: summary, setting, hypotheses, method, guarantee, and so on."""
+        statement, _, _ = (inspect.getdoc(self._function) or "").partition("\nArgs:")
+        summary, *parts = re.split(r"^(\w+): ", statement, flags=re.M)
+        texts = {"summary": summary} | dict(
+            zip(map(str.lower, parts[::2]), parts[1::2], strict=True)
         )
-    return values
+        return {"name": self.name} | {key: " ".join(text.split()) for key, text in texts.items()}
+
+    def step_limit(self, problem: Problem) -> StepLimit:
+        """Found from the theorem's own hypotheses, so that no limit is written twice."""
+        sizes: list[float] = (_STEP_RANGE if self.takes_step else _STEP_RANGE[:1]).tolist()
+        low = next((size for size in sizes if self._at(problem, size).applicable), None)
+        if low is None:
+            return StepLimit(None, "not applicable: " + self._at(problem, sizes[-1]).unmet[0])
+        if low == sizes[0]:
+            return StepLimit(math.inf) if self.takes_step else StepLimit(None, "sets its own")
+        high = low * sizes[0] / sizes[1]
+        for _ in range(32):
+            middle = math.sqrt(low * high)
+            low, high = (middle, high) if self._at(problem, middle).applicable else (low, middle)
+        return StepLimit(low)
+
+    def claim(self, problem: Problem, steps: int, step: float | None = None) -> Claim:
+        """The theorem's claim up to this horizon, with a valid step if none is given."""
+        claim = self._tuned(problem, steps, step)
+        if claim.at is None:
+            return claim
+        return dataclasses.replace(claim, at=[t for t in claim.at if t <= steps] or claim.at[:1])
+
+    def _tuned(self, problem: Problem, steps: int, step: float | None) -> Claim:
+        if step is not None or not self.takes_step:
+            return self._at(problem, step, steps)
+        if self._natural_step is not None:
+            return self._at(problem, _short(self._natural_step(problem, steps) or 1.0), steps)
+        largest = self.step_limit(problem).largest or 1.0
+        largest = crossing_step(problem, 1) * 10 if largest == math.inf else largest
+        sizes = 0.99 * largest * 0.75 ** np.arange(64)
+        claims = [self._at(problem, _short(size), steps) for size in sizes]
+        valid = [claim for claim in claims if claim.applicable] or claims[:1]
+        bounds = [last_bound(claim, steps) for claim in valid]
+        # If standing still is as good as any step, the bound says nothing at this horizon.
+        return valid[
+            int(np.argmin(bounds)) if min(bounds) < 0.999 * bounds[-1] else min(3, len(valid) - 1)
+        ]
 
 
-def running_sum(values: Floats, t: Floats) -> Floats:
-    """values[0] + ... + values[t]."""
-    return np.cumsum(values)[t.astype(int)]
+def _short(value: float) -> float:
+    return float(f"{value:.3g}")
 
 
-def sgd_limit(problem: Problem, schedule: Schedule, metric: str) -> Curve:
-    """A sure limit on a metric along SGD, from how far the iterates can get."""
-    ball, start = problem.ball, distance(problem.x0)
+def theorem(
+    name: str, *, natural_step: NaturalStep | None = None, arguments: Arguments | None = None
+) -> Callable[[Callable[P, Claim | None]], Theorem[P]]:
+    """Decorates a function from a problem and parameters to a `Claim`.
 
-    def limit(t: Floats) -> Any:
-        reach = np.full(len(t), np.inf if ball is None else ball.farthest_from())
-        if ball is None or ball.center is None:  # such a projection never lengthens x
-            path = problem.analysis.reach(start, lambda: step_sizes(schedule, int(t.max())))
-            if path is not None:
-                farthest = np.maximum.accumulate(np.append(start, path))
-                reach = np.minimum(reach, farthest[t.astype(int)])
-        limits = metrics.sure_limit(problem, metric, reach)
-        return np.inf if limits is None else np.where(np.isnan(limits), np.inf, limits)
+    Its claims get the name and record their parameters. Where `assumptions.require` meets an unmet
+    hypothesis, or the function returns `None`, the claim is not applicable.
 
-    return limit
+    Args:
+        name: how reports refer to it.
+        natural_step: for `applicable_theorems`, the step from `(problem, steps)`. By default it
+            takes the valid step that makes the last bound least.
+        arguments: for the same, the theorem's keywords from `(step, steps)`. By default it fills
+            in `horizon`, and `step_size`, `theta`, `schedule`, `eta`, `learning_rate` or `lr`.
+
+    >>> import jsgd
+    >>> @theorem("Descent")
+    ... def descent(problem, step_size):
+    ...     given = jsgd.assumptions.require(jsgd.assumptions.smooth(problem))
+    ...     bound = lambda t: problem.constants.initial_gap
+    ...     return Claim(problem, jsgd.sgd(step_size), bound, "gap", given)
+    >>> descent(jsgd.problems.two_sided(slope=(1, 1)), 0.1).unmet
+    ['F must be smooth, with a known L']
+    """
+    if not isinstance(name, str):
+        raise checks.refuse("name", 'text, as in @jsgd.theorem("My theorem")', name)
+    return lambda function: Theorem(function, name, natural_step, arguments)

@@ -6,21 +6,21 @@ import numpy as np
 
 from jsgd import assumptions as need
 from jsgd._core import checks
+from jsgd.assumptions import Hypothesis, smooth_samples
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.problems.sampling.orders import Epochs
-from jsgd.problems.sampling.samplers import FullBatch
-from jsgd.theorems.decorator import known, theorem
-from jsgd.theorems.smooth_samples import smooth_samples
+from jsgd.theorems.decorator import theorem
+from jsgd.theorems.smooth_samples import smooth_sample_setting
+from jsgd.theorems.tools import vouched_constants
 from jsgd.transforms.descent import sgd
 from jsgd.transforms.variance_reduction import saga, svrg
 
 MAX_EPOCHS = 10_000
 
 
-def _each_strongly_convex(problem: Problem) -> need.Conditions:
-    condition = "every row's loss must be strongly convex (set l2 above 0)"
-    return {condition: bool(problem.constants.mu_each)}
+def _each_strongly_convex(problem: Problem) -> Hypothesis:
+    text = "every row's loss must be strongly convex"
+    return Hypothesis(text, bool(problem.constants.mu_each), "set l2 above 0")
 
 
 def _epoch_ends(length: int, epochs: int) -> np.ndarray:
@@ -28,7 +28,7 @@ def _epoch_ends(length: int, epochs: int) -> np.ndarray:
     return ends[ends <= 10**9]
 
 
-@theorem("SVRG")
+@theorem("SVRG", natural_step=lambda problem, steps: 0.1 / (problem.constants.L_max or 1))
 def svrg_epochs(
     problem: Problem, step_size: float, epoch_length: int | None = None, epochs: int = 10
 ) -> Claim:
@@ -42,8 +42,11 @@ def svrg_epochs(
     Tightness: loose by a factor in each epoch.
     Source: Johnson and Zhang, 2013.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
-    hypotheses = smooth_samples(problem, need.unbiased(problem), need.strongly_convex(problem))
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
+    hypotheses = smooth_sample_setting(
+        problem, need.unbiased(problem), need.strongly_convex(problem)
+    )
     limit = need.at_most("step_size", eta, (1 - 1e-9) / (4 * k.L_max), "just under 1/(4L_max)")
     hypotheses.require(need.known_gap(problem), limit)
     q = 1 - 2 * eta * k.L_max
@@ -55,7 +58,7 @@ def svrg_epochs(
     )
     hypotheses.require(
         need.above("epoch_length", m, shortest, "where ϱ = 1"),
-        {"an epoch must end within 10⁹ steps (raise step_size)": m <= 10**9},
+        Hypothesis("an epoch must end within 10⁹ steps", m <= 10**9, "raise step_size"),
     )
     rho = 1 / (k.mu * eta * q * m) + (1 - q) / q
     return Claim(
@@ -80,22 +83,18 @@ def saga_rate(problem: Problem) -> Claim:
     Tightness: the rate is within a small factor on quadratics.
     Source: Defazio, Bach and Lacoste-Julien, 2014.
     """
-    k, n = known(problem), problem.objective.rows or 0
-    uniform = (
-        n > 0
-        and problem.sampler.uniform
-        and problem.batch_size == 1
-        and not isinstance(problem.sampler, FullBatch)
-    )
+    k = vouched_constants(problem)
+    n = problem.rows or 0
+    uniform = n > 1 and problem.sampler.uniform and problem.batch_size == 1
     hypotheses = smooth_samples(
-        problem, {"single rows must be drawn uniformly": uniform}, _each_strongly_convex(problem)
+        problem,
+        Hypothesis("single rows must be drawn uniformly", uniform),
+        _each_strongly_convex(problem),
     )
     hypotheses.require(need.known_gap(problem))
     eta = 1 / (3 * k.L_max)
-    rate, start = (
-        1 - min(1 / (4 * n), k.mu_each * eta),
-        k.initial_distance**2 + 2 * n * eta * k.initial_gap,
-    )
+    rate = 1 - min(1 / (4 * n), k.mu_each * eta)
+    start = k.initial_distance**2 + 2 * n * eta * k.initial_gap
     return Claim(
         problem,
         saga(eta),
@@ -117,14 +116,15 @@ def random_reshuffling(problem: Problem, step_size: float, epochs: int = 20) -> 
     Tightness: the order η² is attained.
     Source: Mishchenko, Khaled and Richtárik, 2020.
     """
-    eta, k, sampler = checks.positive("step_size", step_size), known(problem), problem.sampler
-    shuffled = isinstance(sampler, Epochs) and sampler.order != "in order" and sampler.batch == 1
-    order = {"single rows must be taken in a random order (use reshuffled)": shuffled}
-    hypotheses = smooth_samples(problem, order, _each_strongly_convex(problem))
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
+    shuffled = problem.order in ("reshuffled", "shuffled once") and problem.batch_size == 1
+    order = Hypothesis("single rows must be taken in a random order", shuffled, "use reshuffled")
+    hypotheses = smooth_sample_setting(problem, order, _each_strongly_convex(problem))
     hypotheses.require(
         need.noise_at_optimum(problem), need.at_most("step_size", eta, 1 / k.L_max, "1/L_max")
     )
-    n = problem.objective.rows or 0
+    n = problem.rows or 0
     floor = eta**2 * k.L_max * n * k.variance_at_optimum / (2 * k.mu_each)
     return Claim(
         problem,

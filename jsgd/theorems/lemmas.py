@@ -1,7 +1,5 @@
 """Statements about one step. A conditional one is a claim at step 1, from `problem.x0`."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import optax
@@ -9,10 +7,13 @@ import optax
 from jsgd import assumptions as need
 from jsgd._core import checks
 from jsgd._core.precision import EPSILON, UNDERFLOW
+from jsgd._core.trees import distance
+from jsgd._core.types import MethodState, Params, Tree
+from jsgd.assumptions import Hypotheses, Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.problems.analysis import distance
-from jsgd.theorems.decorator import Hypotheses, known, theorem
+from jsgd.theorems.decorator import theorem
+from jsgd.theorems.tools import crossing_step, vouched_constants
 from jsgd.transforms.descent import sgd
 
 
@@ -20,13 +21,15 @@ def _moments_at_start(problem: Problem, hypotheses: Hypotheses) -> tuple[float, 
     """‖∇F(x⁰)‖², and a bound on E‖g(x⁰)‖² that is exact where it can be."""
     variance = problem.variance_at(problem.x0)
     variance = problem.constants.variance if variance is None else variance
-    hypotheses.require(need.known_gap(problem), need.bounded_variance(variance))
+    hypotheses.require(
+        need.known_gap(problem), need.bounded_variance(problem) if variance is None else ()
+    )
     with jax.enable_x64(True):
         exact = distance(problem.gradient(problem.x0)) ** 2
     return exact, exact + (variance or 0.0)
 
 
-@theorem("Ren, Lemma 2 (pathwise)")
+@theorem("Ren, Lemma 2 (pathwise)", natural_step=crossing_step)
 def pathwise_descent(problem: Problem, step_size: float) -> Claim:
     """Smoothness bounds every single step, on every path.
 
@@ -37,12 +40,14 @@ def pathwise_descent(problem: Problem, step_size: float) -> Claim:
     Tightness: an equality on ½Lx².
     Source: Y. Ren, CS2910 Optimization, lecture 5, Lemma 2.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
-    exact = {"F itself must be known": not problem.objective.estimated}
-    hypotheses = Hypotheses(need.smooth(problem), need.unconstrained(problem), exact)
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
+    exact = Hypothesis("F itself must be known", not problem.objective.estimated)
+    hypotheses = need.require(need.smooth(problem), need.unconstrained(problem), exact)
 
-    def share_of_allowance(model: Any, state: Any) -> jax.Array:
-        x, move = problem.objective.parameters(model), state[1].trace
+    def share_of_allowance(model: Tree, state: MethodState) -> jax.Array:
+        x = problem.objective.parameters(model)
+        move = state[1].trace
         before = optax.tree.sub(x, move)
         new, old = problem.value(x), problem.value(before)
         gradient = problem.gradient(before)
@@ -66,8 +71,9 @@ def expected_descent(problem: Problem, step_size: float) -> Claim:
     Tightness: an equality on ½Lx².
     Source: Y. Ren, lecture 5, Lemma 2, read as conditional on x⁰.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
-    hypotheses = Hypotheses(
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
+    hypotheses = need.require(
         need.unbiased(problem), need.smooth(problem), need.unconstrained(problem)
     )
     exact, G2 = _moments_at_start(problem, hypotheses)
@@ -76,7 +82,7 @@ def expected_descent(problem: Problem, step_size: float) -> Claim:
 
 
 @theorem("Ren, Lemma 3")
-def distance_lemma(problem: Problem, step_size: float, y: Any = None) -> Claim:
+def distance_lemma(problem: Problem, step_size: float, y: Params = None) -> Claim:
     """One step moves towards any point that is better, up to a noise term.
 
     Setting: F is convex; G² = E‖g(x⁰)‖².
@@ -87,18 +93,18 @@ def distance_lemma(problem: Problem, step_size: float, y: Any = None) -> Claim:
     Source: Y. Ren, lecture 5, Lemma 3, with η²‖g‖² in place of ‖x¹ − x⁰‖².
     """
     eta = checks.positive("step_size", step_size)
-    hypotheses = Hypotheses(need.unbiased(problem), need.convex(problem))
+    hypotheses = need.require(need.unbiased(problem), need.convex(problem))
     _, G2 = _moments_at_start(problem, hypotheses)
     hypotheses.require(need.known_minimiser(problem) if y is None else {})
     target = problem.constants.x_star if y is None else problem.point("y", y)
-    inside = problem.ball is None or problem.ball.contains(target)
-    hypotheses.require({"y must lie in the domain": inside})
+    inside = problem.domain.contains(target)
+    hypotheses.require(Hypothesis("y must lie in the domain", inside))
     with jax.enable_x64(True):
         values = [float(problem.value(x)) for x in (problem.x0, target)]
     terms = distance(problem.x0, target) ** 2, -2 * eta * values[0], 2 * eta * values[1]
     bound = _rounded_up(*terms, eta**2 * G2)
 
-    def sq_distance_to_y(model: Any, state: Any) -> jax.Array:
+    def sq_distance_to_y(model: Tree, state: MethodState) -> jax.Array:
         x = problem.objective.parameters(model)
         return optax.tree.norm(optax.tree.sub(x, target), squared=True)
 

@@ -6,24 +6,24 @@ import numpy as np
 from jsgd import assumptions as need
 from jsgd import schedules
 from jsgd._core import checks
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
+from jsgd.assumptions import Hypotheses, Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems.decorator import Hypotheses, known, running_sum, step_sizes, theorem
+from jsgd.theorems.decorator import theorem
 from jsgd.theorems.strongly_convex import best_pair
+from jsgd.theorems.tools import running_sum, step_sizes, vouched_constants
 from jsgd.transforms.descent import sgd
 
 
 def _setting(problem: Problem, name: str, first_step: float) -> tuple[Hypotheses, float, float]:
     """The hypotheses, F(x⁰) − F_inf, and σ²."""
-    hypotheses = Hypotheses(
+    hypotheses = need.require(
         need.unbiased(problem), need.smooth(problem), need.unconstrained(problem)
     )
     lowest = problem.constants.lower_bound
-    bounded = {
-        "F must be known, with a lower bound": lowest is not None
-        and not problem.objective.estimated
-    }
+    is_known = lowest is not None and not problem.objective.estimated
+    bounded = Hypothesis("F must be known, with a lower bound", is_known)
     hypotheses.require(need.noise_pair(problem), bounded)
     sigma2, _ = best_pair(problem, first_step, hypotheses, name)
     height = problem.constants.initial_gap
@@ -46,7 +46,7 @@ def nonconvex_fixed_step(problem: Problem, step_size: float) -> Claim:
     """
     eta = checks.positive("step_size", step_size)
     hypotheses, height, sigma2 = _setting(problem, "step_size", eta)
-    floor = eta * known(problem).L * sigma2
+    floor = eta * vouched_constants(problem).L * sigma2
 
     def bound(t: Floats) -> Floats:
         return np.where(t > 0, 2 * height / (eta * t) + floor, np.inf)
@@ -67,7 +67,8 @@ def nonconvex_diminishing_step(problem: Problem, theta: float, power: float = 0.
     Tightness: approached on ½x² with θ = 1.
     Source: Bottou, Curtis and Nocedal, 2018, in the proof of Theorem 4.10.
     """
-    theta, growth = checks.positive("theta", theta), schedules.polynomial(power)
+    theta = checks.positive("theta", theta)
+    growth = schedules.polynomial(power)
     hypotheses, height, sigma2 = _setting(problem, "theta", theta)
 
     def eta(t: jax.Array) -> jax.Array:
@@ -75,8 +76,8 @@ def nonconvex_diminishing_step(problem: Problem, theta: float, power: float = 0.
 
     def bound(t: Floats) -> Floats:
         sizes = step_sizes(eta, int(t.max()) + 1)
-        return (2 * height + known(problem).L * sigma2 * running_sum(sizes**2, t)) / running_sum(
-            sizes, t
-        )
+        return (
+            2 * height + vouched_constants(problem).L * sigma2 * running_sum(sizes**2, t)
+        ) / running_sum(sizes, t)
 
     return Claim(problem, sgd(eta), bound, "weighted_sq_grad_norm", hypotheses, average=eta)

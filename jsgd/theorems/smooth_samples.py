@@ -6,29 +6,27 @@ import numpy as np
 
 from jsgd import assumptions as need
 from jsgd._core import checks
+from jsgd.assumptions import Hypotheses, Hypothesis, smooth_samples
 from jsgd.claims import Claim
 from jsgd.problems import Problem
 from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
-from jsgd.theorems.decorator import Hypotheses, known, theorem
+from jsgd.theorems.decorator import theorem
+from jsgd.theorems.tools import vouched_constants
 from jsgd.transforms.descent import sgd
 from jsgd.transforms.polyak import stochastic_polyak
 
 
-def smooth_samples(problem: Problem, *more: need.Conditions) -> Hypotheses:
-    k = problem.constants
-    each = {
-        "every sample's loss must be convex and smooth, with a known L_max": bool(k.L_max)
-        and k.mu_each is not None
-    }
-    hypotheses = Hypotheses(each, need.unconstrained(problem), *more)
+def smooth_sample_setting(problem: Problem, *more: need.Given) -> Hypotheses:
+    hypotheses = need.require(need.smooth_samples(problem), need.unconstrained(problem), *more)
     hypotheses.require(need.known_minimiser(problem))
     return hypotheses
 
 
 def _expected_smoothness(
-    problem: Problem, eta: float, factor: int, *more: need.Conditions
+    problem: Problem, eta: float, factor: int, *more: need.Given
 ) -> Hypotheses:
-    k, hypotheses = known(problem), smooth_samples(problem, need.unbiased(problem), *more)
+    k = vouched_constants(problem)
+    hypotheses = smooth_sample_setting(problem, need.unbiased(problem), *more)
     smoothness = (1 - k.beta) * k.L + k.beta * k.L_max
     limit = need.at_most("step_size", eta, 1 / (factor * smoothness), f"1/({factor}𝓛)")
     hypotheses.require(need.noise_at_optimum(problem), limit)
@@ -46,7 +44,8 @@ def expected_smoothness(problem: Problem, step_size: float) -> Claim:
     Tightness: the floor is within a factor of 2(2 − η) on ½x².
     Source: Gower, Loizou, Qian, Sailanbayev, Shulgin and Richtárik, 2019.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
     hypotheses = _expected_smoothness(problem, eta, 2, need.strongly_convex(problem))
     floor = 2 * eta * k.variance_at_optimum / k.mu
     return Claim(
@@ -70,7 +69,8 @@ def expected_smoothness_convex(problem: Problem, step_size: float) -> Claim:
     Tightness: loose by a small factor on quadratics.
     Source: Garrigos and Gower, Handbook of Convergence Theorems for (Stochastic) Gradient Methods.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
     hypotheses = _expected_smoothness(problem, eta, 4)
     hypotheses.require(need.known_gap(problem))
     floor = 2 * eta * k.variance_at_optimum
@@ -96,13 +96,14 @@ def averaged_least_squares(problem: Problem) -> Claim:
     """
     single = problem.constants.beta == 1
     streaming = isinstance(problem.analysis, StreamingAnalysis) and single
-    hypotheses = Hypotheses(
-        {"the problem must be streaming_regression, with a batch of 1": streaming},
+    hypotheses = need.require(
+        Hypothesis("the problem must be streaming_regression, with a batch of 1", streaming),
         need.smooth(problem),
         need.unconstrained(problem),
     )
     assert isinstance(problem.analysis, StreamingAnalysis)
-    k, h = known(problem), problem.analysis.hessian.values
+    k = vouched_constants(problem)
+    h = problem.analysis.hessian.values
     r2 = float(h.sum()) + 2 * k.L
     scale = (
         2
@@ -153,8 +154,11 @@ def polyak_step(problem: Problem, step_size: float) -> Claim:
     Tightness: attained on rows that are each zero or a unit vector.
     Source: Loizou, Vaswani, Laradji and Lacoste-Julien, 2021, with 0 in place of inf fᵢ.
     """
-    cap, k = checks.positive("step_size", step_size), known(problem)
-    non_negative = {"every sample's loss must be non-negative": problem.analysis.non_negative}
+    cap = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
+    non_negative = Hypothesis(
+        "every sample's loss must be non-negative", problem.constants.non_negative
+    )
     hypotheses = smooth_samples(
         problem, need.unbiased(problem), need.strongly_convex(problem), non_negative
     )

@@ -6,19 +6,20 @@ import numpy as np
 
 from jsgd import schedules
 from jsgd._core import checks
-from jsgd.assumptions import Conditions
+from jsgd.assumptions import Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems.decorator import known, sgd_limit, theorem
+from jsgd.theorems.decorator import theorem
 from jsgd.theorems.strongly_convex import best_pair, smooth_setting
+from jsgd.theorems.tools import sgd_limit, vouched_constants
 from jsgd.transforms.descent import sgd
 
 MAX_STAGES = 30
 
 
-def ends_in_time(lengths: list[int]) -> Conditions:
-    condition = f"the stages must end within 10⁹ steps (use fewer); got {float(sum(lengths)):.3g}"
-    return {condition: sum(lengths) <= 10**9}
+def ends_in_time(lengths: list[int]) -> Hypothesis:
+    text = f"the stages must end within 10⁹ steps; got {float(sum(lengths)):.3g}"
+    return Hypothesis(text, sum(lengths) <= 10**9, "use fewer")
 
 
 @theorem("Halving the step")
@@ -32,16 +33,18 @@ def halving(problem: Problem, step_size: float, stages: int = 5) -> Claim:
     Tightness: within a factor of about 2 on ½x².
     Source: a provable form of the strategy in T. Chen, lecture 8, derived from Theorem 1.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
     sizes = eta / 2.0 ** np.arange(checks.integer("stages", stages, 1, MAX_STAGES))
     hypotheses = smooth_setting(problem)
     sigma2, _ = best_pair(problem, eta, hypotheses)
-    hypotheses.require({"σ² must be above 0, or there is no floor to lower": sigma2 > 0})
+    hypotheses.require(Hypothesis("σ² must be above 0, or there is no floor to lower", sigma2 > 0))
     floors = sizes * k.L * sigma2 / (2 * k.mu)
     folds = [math.log(max(1.0, k.initial_gap / floors[0]))] + [math.log(4)] * (len(sizes) - 1)
     lengths = [math.ceil(fold / (size * k.mu)) for fold, size in zip(folds, sizes, strict=True)]
     hypotheses.require(ends_in_time(lengths))
-    ends, schedule = np.cumsum(lengths), schedules.in_stages(sizes, lengths)
+    ends = np.cumsum(lengths)
+    schedule = schedules.in_stages(sizes, lengths)
     return Claim(
         problem,
         sgd(schedule),

@@ -7,16 +7,18 @@ import numpy as np
 from jsgd import assumptions as need
 from jsgd import schedules
 from jsgd._core import checks
-from jsgd._core.checks import Floats
 from jsgd._core.precision import EPSILON
+from jsgd._core.types import Floats
+from jsgd.assumptions import Hypotheses, Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems.decorator import Hypotheses, known, sgd_limit, step_sizes, theorem
+from jsgd.theorems.decorator import theorem
+from jsgd.theorems.tools import over_mu, sgd_limit, step_sizes, vouched_constants
 from jsgd.transforms.descent import sgd
 
 
 def smooth_setting(problem: Problem) -> Hypotheses:
-    hypotheses = Hypotheses(
+    hypotheses = need.require(
         need.unbiased(problem),
         need.strongly_convex(problem),
         need.smooth(problem),
@@ -30,13 +32,13 @@ def best_pair(
     problem: Problem, step_size: float, hypotheses: Hypotheses, name: str = "step_size"
 ) -> tuple[float, float]:
     """The least σ² among the pairs that allow this step: c = 1/(ηL), since σ²(c) decreases."""
-    k = known(problem)
+    k = vouched_constants(problem)
     formula = f"1/(Lc) with c = {k.c_min:.4g}"
     hypotheses.require(need.at_most(name, step_size, 1 / (k.L * k.c_min), formula))
     c = 1 / (step_size * k.L)
     sigma2 = k.frontier.sigma2(c)
     if sigma2 == np.inf:
-        hypotheses.require({f"{name} must be strictly below {formula}": False})
+        hypotheses.require(Hypothesis(f"{name} must be strictly below {formula}", False))
     return sigma2, c
 
 
@@ -51,22 +53,24 @@ def fixed_step(problem: Problem, step_size: float) -> Claim:
     Tightness: attained on ½x² with additive noise and η = 1.
     Source: T. Chen, Distributed Optimization for Machine Learning, lecture 8, Theorem 1.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
     hypotheses = smooth_setting(problem)
     sigma2, c = best_pair(problem, eta, hypotheses)
-    floor, rate = eta * k.L * sigma2 / (2 * k.mu), max(0.0, 1 - eta * k.mu)
+    floor = eta * k.L * sigma2 / (2 * k.mu)
+    rate = max(0.0, 1 - eta * k.mu)
     return Claim(
         problem,
         sgd(eta),
         lambda t: floor + rate**t * k.initial_gap,
         "gap",
         hypotheses,
-        limit=sgd_limit(problem, lambda t: eta, "gap"),
+        limit=sgd_limit(problem, eta, "gap"),
         parameters={"sigma2": sigma2, "c": c, "floor": floor},
     )
 
 
-@theorem("Chen, Theorem 2")
+@theorem("Chen, Theorem 2", natural_step=over_mu(0.99))
 def diminishing_step(problem: Problem, theta: float) -> Claim:
     """Steps θ/(t + 1) bring the squared distance down as 1/t.
 
@@ -77,15 +81,17 @@ def diminishing_step(problem: Problem, theta: float) -> Claim:
     Tightness: the factor 9/8, which the lecture lacks, is sharp at μθ = t = 2.
     Source: T. Chen, lecture 8, Theorem 2, corrected.
     """
-    theta, k = checks.positive("theta", theta), known(problem)
-    hypotheses = Hypotheses(need.unbiased(problem), need.strongly_convex(problem))
+    theta = checks.positive("theta", theta)
+    k = vouched_constants(problem)
+    hypotheses = need.require(need.unbiased(problem), need.strongly_convex(problem))
     G2 = k.second_moment_along(theta)
     hypotheses.require(
-        need.bounded_gradients(G2),
+        need.bounded_gradients(problem, theta),
         need.known_minimiser(problem),
         need.above("theta", theta, 1 / (2 * k.mu), "1/(2μ)"),
     )
-    m, schedule = k.mu * theta, schedules.inverse_time(theta)
+    m = k.mu * theta
+    schedule = schedules.inverse_time(theta)
     C = (1 if m <= 11 / 6 else 9 / 8) * 2 * theta**2 * G2 / (2 * m - 1)
     limit = sgd_limit(problem, schedule, "sq_distance")
     return Claim(
@@ -95,7 +101,7 @@ def diminishing_step(problem: Problem, theta: float) -> Claim:
 
 def valid_pairs(problem: Problem, c_max: float, count: int) -> tuple[Floats, Floats]:
     """σ² and c for pairs from c_min up to, but not including, `c_max`."""
-    k = known(problem)
+    k = vouched_constants(problem)
     c = k.c_min + (c_max - k.c_min) * np.append(0, np.geomspace(1e-6, 0.99, count - 1))
     sigma2 = np.array([k.frontier.sigma2(value) for value in c])
     return sigma2[sigma2 < np.inf], c[sigma2 < np.inf]
@@ -112,14 +118,16 @@ def fixed_step_sharp(problem: Problem, step_size: float) -> Claim:
     Tightness: an equality at every t on ½μx² with additive noise, and for 1-D streaming.
     Source: the proof of T. Chen, lecture 8, Theorem 1, without its last simplification.
     """
-    eta, k = checks.positive("step_size", step_size), known(problem)
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
     hypotheses = smooth_setting(problem)
     limit = 2 / (k.L * k.c_min) * (1 - 1e-9)
     hypotheses.require(need.at_most("step_size", eta, limit, "just under 2/(Lc)"))
     sigma2, c = valid_pairs(problem, 2 / (eta * k.L), 200)
     q = 2 - eta * k.L * c
     best = np.argmin(sigma2 / q)
-    floor, gain = eta * k.L * sigma2[best] / (2 * k.mu * q[best]), min(1.0, q[best] * eta * k.mu)
+    floor = eta * k.L * sigma2[best] / (2 * k.mu * q[best])
+    gain = min(1.0, q[best] * eta * k.mu)
 
     def bound(t: Floats) -> Floats:
         # In logarithms, since 1 − (1 − gain)ᵗ would cancel. The rate itself is known to 4ε.
@@ -127,7 +135,7 @@ def fixed_step_sharp(problem: Problem, step_size: float) -> Claim:
         return -np.expm1(exponent) * floor + np.exp(exponent) * k.initial_gap
 
     chosen = {"sigma2": sigma2[best], "c": c[best], "floor": floor}
-    limit_on_gap = sgd_limit(problem, lambda t: eta, "gap")
+    limit_on_gap = sgd_limit(problem, eta, "gap")
     return Claim(problem, sgd(eta), bound, "gap", hypotheses, limit=limit_on_gap, parameters=chosen)
 
 
@@ -135,7 +143,8 @@ def shifted_setting(
     problem: Problem, theta: float, offset: float | None
 ) -> tuple[Hypotheses, float, float]:
     """For steps θ/(t + t₀) with μθ > 1 and t₀ ≥ θLc: the hypotheses, t₀ and σ²."""
-    theta, k = checks.positive("theta", theta), known(problem)
+    theta = checks.positive("theta", theta)
+    k = vouched_constants(problem)
     offset = None if offset is None else checks.positive("offset", offset)
     hypotheses = smooth_setting(problem)
     hypotheses.require(need.above("theta", theta, 1 / k.mu, "1/μ"))
@@ -145,7 +154,7 @@ def shifted_setting(
     return hypotheses, offset, sigma2
 
 
-@theorem("Theorem 2, unprojected")
+@theorem("Theorem 2, unprojected", natural_step=over_mu(2))
 def diminishing_step_unprojected(
     problem: Problem, theta: float, offset: float | None = None
 ) -> Claim:
@@ -160,7 +169,8 @@ def diminishing_step_unprojected(
     """
     hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset)
     hypotheses.require(need.known_minimiser(problem))
-    k, method = known(problem), sgd(schedules.inverse_time(theta, t0))
+    k = vouched_constants(problem)
+    method = sgd(schedules.inverse_time(theta, t0))
     C = max(theta**2 * sigma2 / (k.mu * theta - 1), t0 * k.initial_distance**2)
     chosen = {"offset": t0, "sigma2": sigma2}
     return Claim(
@@ -168,7 +178,7 @@ def diminishing_step_unprojected(
     )
 
 
-@theorem("Diminishing step: gap")
+@theorem("Diminishing step: gap", natural_step=over_mu(2))
 def diminishing_step_gap(problem: Problem, theta: float, offset: float | None = None) -> Claim:
     """The same shifted steps bring the gap down as 1/t.
 
@@ -180,7 +190,8 @@ def diminishing_step_gap(problem: Problem, theta: float, offset: float | None = 
     Source: Bottou, Curtis and Nocedal, 2018, Theorem 4.7.
     """
     hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset)
-    k, method = known(problem), sgd(schedules.inverse_time(theta, t0))
+    k = vouched_constants(problem)
+    method = sgd(schedules.inverse_time(theta, t0))
     C = max(theta**2 * k.L * sigma2 / (2 * (k.mu * theta - 1)), t0 * k.initial_gap)
     chosen = {"offset": t0, "sigma2": sigma2}
     return Claim(problem, method, lambda t: C / (t + t0), "gap", hypotheses, parameters=chosen)
@@ -197,16 +208,18 @@ def root_finding(problem: Problem, schedule: schedules.Schedule | float) -> Clai
     Tightness: an equality for a rotation and scaling with additive noise.
     Source: T. Chen, lecture 8, with the missing hypothesis added; derived by expanding the square.
     """
-    eta, k = schedules.as_schedule("schedule", schedule), known(problem)
-    hypotheses = Hypotheses(
+    eta = schedules.as_schedule("schedule", schedule)
+    k = vouched_constants(problem)
+    hypotheses = need.require(
         need.unbiased(problem),
-        {"h must be strongly monotone, with a known μ > 0": bool(k.mu)},
+        Hypothesis("h must be strongly monotone, with a known μ > 0", bool(k.mu)),
         need.smooth(problem),
         need.unconstrained(problem),
     )
     hypotheses.require(need.noise_pair(problem), need.known_minimiser(problem))
     c = k.frontier.usable_c
-    sigma2, turning = k.frontier.sigma2(c), c * k.L**2 - k.mu**2
+    sigma2 = k.frontier.sigma2(c)
+    turning = c * k.L**2 - k.mu**2
 
     def bound(t: Floats) -> Floats:
         sizes = step_sizes(eta, int(t.max()))

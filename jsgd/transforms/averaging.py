@@ -1,21 +1,22 @@
 """Weighted averages of the iterates."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
 from jsgd._core import checks
-from jsgd.schedules import Schedule, as_schedule
+from jsgd._core.types import MethodState, Params, Schedule
+from jsgd.schedules import as_schedule
 from jsgd.transforms.descent import find_state, require_params, scaled, zero_count
 
 
 class AverageState(NamedTuple):
     t: jax.Array
     total_weight: jax.Array
-    average: Any
+    average: Params
 
 
 def average_iterates(
@@ -46,11 +47,13 @@ def average_iterates(
     def weight(t: jax.Array) -> jax.Array:
         return jnp.where(t >= start, jnp.asarray(schedule(t), dtype=float), 0.0)
 
-    def init(params: Any) -> AverageState:
+    def init(params: Params) -> AverageState:
         t = zero_count()
         return AverageState(t, weight(t), jax.tree.map(jnp.array, params))
 
-    def update(updates: Any, state: AverageState, params: Any = None) -> tuple[Any, AverageState]:
+    def update(
+        updates: Params, state: AverageState, params: Params = None
+    ) -> tuple[Params, AverageState]:
         require_params("average_iterates", params)
         latest = weight(state.t + 1)
         total = state.total_weight + latest
@@ -63,7 +66,7 @@ def average_iterates(
     return optax.GradientTransformation(init, update)
 
 
-def averaged_iterate(state: Any) -> Any:
+def averaged_iterate(state: MethodState) -> Params:
     """The average that `average_iterates` keeps, wherever it sits in an optax state."""
     return find_state(state, AverageState, "average_iterates").average
 

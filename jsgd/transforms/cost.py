@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from numpy.typing import ArrayLike
+
+from jsgd._core.types import MethodState, Scalar
 
 # Names the scope of a `lax.cond` whose true branch is costly and seldom taken.
 RARELY = "rarely"
@@ -22,10 +25,10 @@ class Cost(NamedTuple):
         pass_chance: the probability of a full gradient after each step.
     """
 
-    batches: Any = 0.0
-    first_passes: Any = 0.0
-    pass_every: Any = 0.0
-    pass_chance: Any = 0.0
+    batches: Scalar = 0.0
+    first_passes: Scalar = 0.0
+    pass_every: Scalar = 0.0
+    pass_chance: Scalar = 0.0
 
     @classmethod
     def of(cls, **counts: Any) -> "Cost":
@@ -33,10 +36,11 @@ class Cost(NamedTuple):
         return cls(*(jnp.asarray(count, float) for count in cls(**counts)))
 
 
-def evaluations(state: Any, batch: int, rows: int, steps: Any) -> Any:
+def evaluations(state: MethodState, batch: int, rows: int, steps: ArrayLike) -> Any:
     """The expected number of single-example gradients in `steps` updates."""
     t = np.asarray(steps, dtype=np.float64)
-    total, later = batch * t, np.maximum(t - 1, 0)
+    total = batch * t
+    later = np.maximum(t - 1, 0)
     for node in jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Cost)):
         if isinstance(node, Cost):
             batches, first, every, chance = map(float, node)

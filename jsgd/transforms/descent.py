@@ -1,12 +1,13 @@
 """The plain stochastic gradient step."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from jsgd.schedules import Schedule, as_schedule
+from jsgd._core.types import MethodState, Params, Scalar, Schedule, Tree
+from jsgd.schedules import as_schedule
 
 
 class SGDState(NamedTuple):
@@ -18,12 +19,12 @@ def zero_count() -> jax.Array:
     return jnp.zeros((), dtype=int)
 
 
-def scaled(factor: Any, tree: Any) -> Any:
+def scaled(factor: Scalar, tree: Tree) -> Tree:
     """`factor * tree`, keeping the precision of each leaf."""
     return jax.tree.map(lambda leaf: jnp.asarray(factor, jnp.result_type(leaf)) * leaf, tree)
 
 
-def sgd(step_size: Schedule | Any) -> optax.GradientTransformation:
+def sgd(step_size: Schedule | Scalar) -> optax.GradientTransformation:
     """Stochastic gradient descent: xᵗ⁺¹ = xᵗ − ηₜ gₜ.
 
     Args:
@@ -39,16 +40,16 @@ def sgd(step_size: Schedule | Any) -> optax.GradientTransformation:
     """
     schedule = as_schedule("step_size", step_size)
 
-    def init(params: Any) -> SGDState:
+    def init(params: Params) -> SGDState:
         return SGDState(zero_count())
 
-    def update(grads: Any, state: SGDState, params: Any = None) -> tuple[Any, SGDState]:
+    def update(grads: Params, state: SGDState, params: Params = None) -> tuple[Params, SGDState]:
         return scaled(-schedule(state.t), grads), SGDState(state.t + 1)
 
     return optax.GradientTransformation(init, update)
 
 
-def find_state(state: Any, kind: type, name: str) -> Any:
+def find_state(state: MethodState, kind: type, name: str) -> MethodState:
     """The one state of this kind, wherever it sits in a chain's."""
     nodes = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, kind))
     found = [node for node in nodes if isinstance(node, kind)]
@@ -60,6 +61,6 @@ def find_state(state: Any, kind: type, name: str) -> Any:
     return found[0]
 
 
-def require_params(name: str, params: Any) -> None:
+def require_params(name: str, params: Params) -> None:
     if params is None:
         raise ValueError(f"{name} needs the parameters: call update(updates, state, params)")

@@ -8,28 +8,31 @@ import jax.numpy as jnp
 import optax
 
 from jsgd._core import checks
-from jsgd.schedules import Schedule, as_schedule, in_stages
+from jsgd._core.types import MethodState, Params, Scalar, Schedule
+from jsgd.schedules import as_schedule, in_stages
 from jsgd.transforms.descent import find_state, require_params, scaled, zero_count
 
 
 class HeavyBallState(NamedTuple):
     t: jax.Array
-    previous: Any
+    previous: Params
 
 
 class NesterovState(NamedTuple):
     t: jax.Array
-    iterate: Any
+    iterate: Params
 
 
-def _as_momentum(momentum: Schedule | Any) -> Schedule:
+def _as_momentum(momentum: Schedule | Scalar) -> Schedule:
     if callable(momentum):
         return momentum
     value = checks.number("momentum", momentum, "at least 0 and below 1", lambda v: 0 <= v < 1)
     return lambda t: value
 
 
-def heavy_ball(step_size: Schedule | Any, momentum: Schedule | Any) -> optax.GradientTransformation:
+def heavy_ball(
+    step_size: Schedule | Scalar, momentum: Schedule | Scalar
+) -> optax.GradientTransformation:
     """Polyak's heavy ball: xᵗ⁺¹ = xᵗ − ηₜgₜ + ωₜ(xᵗ − xᵗ⁻¹), with x⁻¹ = x⁰.
 
     >>> method, x = heavy_ball(lambda t: 0.5 / (t + 1), 0.9), jnp.array(1.0)
@@ -40,12 +43,15 @@ def heavy_ball(step_size: Schedule | Any, momentum: Schedule | Any) -> optax.Gra
     >>> round(float(x), 4)
     -0.58
     """
-    eta, omega = as_schedule("step_size", step_size), _as_momentum(momentum)
+    eta = as_schedule("step_size", step_size)
+    omega = _as_momentum(momentum)
 
-    def init(params: Any) -> HeavyBallState:
+    def init(params: Params) -> HeavyBallState:
         return HeavyBallState(zero_count(), jax.tree.map(jnp.array, params))
 
-    def update(grads: Any, state: HeavyBallState, params: Any = None) -> tuple[Any, HeavyBallState]:
+    def update(
+        grads: Params, state: HeavyBallState, params: Params = None
+    ) -> tuple[Params, HeavyBallState]:
         require_params("heavy_ball", params)
         carried = scaled(omega(state.t), optax.tree.sub(params, state.previous))
         updates = optax.tree.sub(carried, scaled(eta(state.t), grads))
@@ -54,7 +60,9 @@ def heavy_ball(step_size: Schedule | Any, momentum: Schedule | Any) -> optax.Gra
     return optax.GradientTransformation(init, update)
 
 
-def nesterov(step_size: Schedule | Any, momentum: Schedule | Any) -> optax.GradientTransformation:
+def nesterov(
+    step_size: Schedule | Scalar, momentum: Schedule | Scalar
+) -> optax.GradientTransformation:
     """Nesterov's method: xᵗ⁺¹ = yᵗ − ηₜg(yᵗ), where yᵗ = xᵗ + ωₜ(xᵗ − xᵗ⁻¹).
 
     The parameters are y, where the gradient is taken. Theorems speak of x: pass
@@ -65,12 +73,15 @@ def nesterov(step_size: Schedule | Any, momentum: Schedule | Any) -> optax.Gradi
     >>> float(y + updates), float(nesterov_iterate(y + updates, state))
     (0.25, 0.5)
     """
-    eta, omega = as_schedule("step_size", step_size), _as_momentum(momentum)
+    eta = as_schedule("step_size", step_size)
+    omega = _as_momentum(momentum)
 
-    def init(params: Any) -> NesterovState:
+    def init(params: Params) -> NesterovState:
         return NesterovState(zero_count(), jax.tree.map(jnp.array, params))
 
-    def update(grads: Any, state: NesterovState, params: Any = None) -> tuple[Any, NesterovState]:
+    def update(
+        grads: Params, state: NesterovState, params: Params = None
+    ) -> tuple[Params, NesterovState]:
         require_params("nesterov", params)
         descent = scaled(-eta(state.t), grads)
         x = optax.apply_updates(params, descent)
@@ -80,12 +91,12 @@ def nesterov(step_size: Schedule | Any, momentum: Schedule | Any) -> optax.Gradi
     return optax.GradientTransformation(init, update)
 
 
-def nesterov_iterate(params: Any, state: Any) -> Any:
+def nesterov_iterate(params: Params, state: MethodState) -> Params:
     """The xᵗ of `nesterov`, for `iterate=`."""
     return find_state(state, NesterovState, "nesterov").iterate
 
 
-def critical_momentum(step_size: Any, mu: float) -> Any:
+def critical_momentum(step_size: Scalar, mu: float) -> Any:
     """(1 − √(ημ))/(1 + √(ημ)), which gives Nesterov's method its rate."""
     root = (step_size * mu) ** 0.5
     return abs(1 - root) / (1 + root)

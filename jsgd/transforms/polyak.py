@@ -6,11 +6,12 @@ import jax.numpy as jnp
 import optax
 
 from jsgd._core import checks
+from jsgd._core.types import MethodState, Params, Scalar
 from jsgd.transforms.descent import scaled
 
 
 def stochastic_polyak(
-    max_step: Any, *, minimum: Any = 0.0
+    max_step: Scalar, *, minimum: Scalar = 0.0
 ) -> optax.GradientTransformationExtraArgs:
     """SGD with η = min{2(f − minimum)/‖g‖², max_step}, where f is the sample's loss, `value`.
 
@@ -25,7 +26,12 @@ def stochastic_polyak(
     minimum = checks.number("minimum", minimum, "a finite number", lambda v: True)
 
     def update(
-        grads: Any, state: Any, params: Any = None, *, value: Any, **ignored: Any
+        grads: Params,
+        state: MethodState,
+        params: Params = None,
+        *,
+        value: Scalar,
+        **ignored: object,
     ) -> tuple[Any, Any]:
         squared = optax.tree.norm(grads, squared=True)
         ideal = 2 * (value - minimum) / jnp.where(squared > 0, squared, 1.0)

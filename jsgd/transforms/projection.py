@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import optax
 
 from jsgd._core import checks
+from jsgd._core.types import Params, Scalar
 from jsgd.transforms.descent import require_params, scaled
 
 Projection = Callable[[Any], Any]
@@ -28,7 +29,7 @@ def project(projection: Projection) -> optax.GradientTransformation:
     if not callable(projection):
         raise checks.refuse("projection", "a function from parameters to parameters", projection)
 
-    def update(updates: Any, params: Any) -> Any:
+    def update(updates: Params, params: Params) -> Params:
         require_params("project", params)
         moved = optax.apply_updates(params, checks.shaped_like("the update", updates, params))
         target = checks.shaped_like("the result of projection", projection(moved), params)
@@ -46,7 +47,7 @@ def _step_to(target: jax.Array, start: jax.Array, unprojected: jax.Array) -> jax
 
 
 @jax.jit
-def onto_ball(x: Any, radius: Any, center: Any = None) -> Any:
+def onto_ball(x: Params, radius: Scalar, center: Params = None) -> Params:
     """The point nearest to `x` in a Euclidean ball, by default about the origin.
 
     It lands a few roundings inside, since just outside a kink the slope is not the domain's.

@@ -1,12 +1,13 @@
 """Halving the step size when progress stalls."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 
 from jsgd._core import checks
+from jsgd._core.types import Params, Scalar
 from jsgd.transforms.descent import scaled
 
 
@@ -17,7 +18,9 @@ class StallState(NamedTuple):
     previous: jax.Array  # the mean loss of the last window
 
 
-def halve_on_stall(step_size: Any, *, window: int = 100) -> optax.GradientTransformationExtraArgs:
+def halve_on_stall(
+    step_size: Scalar, *, window: int = 100
+) -> optax.GradientTransformationExtraArgs:
     """SGD that halves its step when a window's mean loss is no lower than that of the last.
 
     The window doubles with each halving, because half the step needs twice as long to show
@@ -31,16 +34,19 @@ def halve_on_stall(step_size: Any, *, window: int = 100) -> optax.GradientTransf
     >>> float(state.scale)  # halved after step 4, and after step 8
     0.25
     """
-    step_size, window = checks.positive("step_size", step_size), checks.integer("window", window, 1)
+    step_size = checks.positive("step_size", step_size)
+    window = checks.integer("window", window, 1)
 
-    def init(params: Any) -> StallState:
+    def init(params: Params) -> StallState:
         return StallState(jnp.ones(()), jnp.zeros(()), jnp.zeros(()), jnp.full((), jnp.inf, float))
 
     def update(
-        grads: Any, state: StallState, params: Any = None, *, value: Any, **ignored: Any
-    ) -> tuple[Any, StallState]:
-        seen, total = state.seen + 1, state.total + jnp.asarray(value, state.total.dtype)
-        full, mean = seen * state.scale >= window, total / seen
+        grads: Params, state: StallState, params: Params = None, *, value: Scalar, **ignored: object
+    ) -> tuple[Params, StallState]:
+        seen = state.seen + 1
+        total = state.total + jnp.asarray(value, state.total.dtype)
+        full = seen * state.scale >= window
+        mean = total / seen
         # Summing a flat loss rounds differently over windows of different length.
         rounding = seen * jnp.finfo(mean.dtype).eps * jnp.abs(mean)
         stalled = full & (mean + rounding >= state.previous)

@@ -1,6 +1,7 @@
 """Methods that cancel the gradient's noise with what they remember. They use the keywords that
 the drivers pass: `sample_grad`, `full_grad` and `row_table`."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -9,31 +10,32 @@ import optax
 from jax import lax
 
 from jsgd._core import checks
-from jsgd.schedules import Schedule, as_schedule
+from jsgd._core.types import Params, Scalar, Schedule, Tree
+from jsgd.schedules import as_schedule
 from jsgd.transforms.cost import RARELY, Cost
 from jsgd.transforms.descent import require_params, scaled, zero_count
 
 
-def _corrected(grads: Any, stale: Any, stale_mean: Any) -> Any:
+def _corrected(grads: Params, stale: Params, stale_mean: Params) -> Params:
     return jax.tree.map(lambda g, old, mean: g - old + mean, grads, stale, stale_mean)
 
 
-def _copy(tree: Any) -> Any:
+def _copy(tree: Tree) -> Tree:
     return jax.tree.map(jnp.array, tree)
 
 
 class SVRGState(NamedTuple):
     t: jax.Array
-    anchor: Any
-    anchor_grad: Any
+    anchor: Params
+    anchor_grad: Params
     key: jax.Array | None
     chosen_step: jax.Array | None  # of this epoch, whose iterate will be the next anchor
-    chosen: Any
+    chosen: Params
     cost: Cost
 
 
 def svrg(
-    step_size: Schedule | Any, epoch_length: int, *, anchor: str = "last"
+    step_size: Schedule | Scalar, epoch_length: int, *, anchor: str = "last"
 ) -> optax.GradientTransformationExtraArgs:
     """SVRG: x ← x − η(g(x) − g(w) + ∇F(w)), with a new anchor w every `epoch_length` steps.
 
@@ -48,13 +50,11 @@ def svrg(
     >>> bool(jsgd.simulate(problem, svrg(0.1, 10), steps=200, seeds=8)["gap"].mean[-1] < 1e-20)
     True
     """
-    eta, length = (
-        as_schedule("step_size", step_size),
-        checks.integer("epoch_length", epoch_length, 1),
-    )
+    eta = as_schedule("step_size", step_size)
+    length = checks.integer("epoch_length", epoch_length, 1)
     random = checks.one_of("anchor", anchor, ("last", "random")) == "random"
 
-    def init(params: Any) -> SVRGState:
+    def init(params: Params) -> SVRGState:
         key, step, chosen = (
             (jax.random.key(0), zero_count(), _copy(params)) if random else [None] * 3
         )
@@ -64,14 +64,14 @@ def svrg(
         )
 
     def update(
-        grads: Any,
+        grads: Params,
         state: SVRGState,
-        params: Any = None,
+        params: Params = None,
         *,
-        sample_grad: Any,
-        full_grad: Any,
-        **ignored: Any,
-    ) -> tuple[Any, SVRGState]:
+        sample_grad: Callable[[Params], Params],
+        full_grad: Callable[[Params], Params],
+        **ignored: object,
+    ) -> tuple[Params, SVRGState]:
         require_params("svrg", params)
         position = lax.rem(state.t, length)
 
@@ -98,22 +98,22 @@ def svrg(
 
 class LooplessState(NamedTuple):
     t: jax.Array
-    anchor: Any
-    anchor_grad: Any
+    anchor: Params
+    anchor_grad: Params
     key: jax.Array
     wait: jax.Array  # the steps until the anchor moves
     cost: Cost
 
 
 @jax.jit
-def _geometric_wait(key: jax.Array, chance: Any) -> tuple[jax.Array, jax.Array]:
+def _geometric_wait(key: jax.Array, chance: Scalar) -> tuple[jax.Array, jax.Array]:
     """A new key, and one draw that stands for all the coin flips up to the first success."""
     key, coins = jax.random.split(key)
     return key, 1 + jnp.floor(jnp.log1p(-jax.random.uniform(coins)) / jnp.log1p(-chance))
 
 
 def loopless_svrg(
-    step_size: Schedule | Any, probability: Any
+    step_size: Schedule | Scalar, probability: Scalar
 ) -> optax.GradientTransformationExtraArgs:
     """SVRG with no epochs: before each step but the first, the anchor moves to the current iterate
     with this probability. One over the number of rows is usual.
@@ -129,24 +129,22 @@ def loopless_svrg(
         "probability", probability, "above 0 and at most 1", lambda v: 0 < v <= 1
     )
 
-    def init(params: Any) -> LooplessState:
-        cost, zeros = (
-            Cost.of(batches=1, first_passes=1, pass_chance=chance),
-            optax.tree.zeros_like(params),
-        )
+    def init(params: Params) -> LooplessState:
+        cost = Cost.of(batches=1, first_passes=1, pass_chance=chance)
+        zeros = optax.tree.zeros_like(params)
         return LooplessState(
             zero_count(), _copy(params), zeros, jax.random.key(0), jnp.zeros(()), cost
         )
 
     def update(
-        grads: Any,
+        grads: Params,
         state: LooplessState,
-        params: Any = None,
+        params: Params = None,
         *,
-        sample_grad: Any,
-        full_grad: Any,
-        **ignored: Any,
-    ) -> tuple[Any, LooplessState]:
+        sample_grad: Callable[[Params], Params],
+        full_grad: Callable[[Params], Params],
+        **ignored: object,
+    ) -> tuple[Params, LooplessState]:
         require_params("loopless_svrg", params)
 
         def move() -> tuple[Any, ...]:
@@ -160,30 +158,30 @@ def loopless_svrg(
     return optax.GradientTransformationExtraArgs(init, update)
 
 
-class RowTable(Protocol):
+class GradientTable(Protocol):
     """What a finite sum offers for remembering one gradient for each row."""
 
     @property
     def rows(self) -> int: ...
 
-    def everything(self, params: Any) -> Any:
+    def everything(self, params: Params) -> Tree:
         """An entry for every row."""
 
-    def mean(self, table: Any) -> Any:
+    def mean(self, table: Tree) -> Params:
         """The mean of the gradients that the entries stand for."""
 
-    def exchange(self, table: Any, params: Any) -> tuple[Any, Any, Any]:
+    def exchange(self, table: Tree, params: Params) -> tuple[Any, Any, Any]:
         """The table with the batch's entries taken at `params`; the batch's gradient from the old
         entries; and the change in the table's mean gradient."""
 
 
 class SAGAState(NamedTuple):
     t: jax.Array
-    table: Any  # None until the problem is known
-    mean: Any
+    table: Tree  # None until the problem is known
+    mean: Params
     cost: Cost
 
-    def prepared(self, row_table: RowTable | None, params: Any) -> "SAGAState":
+    def prepared(self, row_table: GradientTable | None, params: Params) -> "SAGAState":
         """The state with its table filled. The drivers call this before the first step."""
         if row_table is None:
             raise ValueError("saga needs a problem that samples from rows of data")
@@ -191,7 +189,7 @@ class SAGAState(NamedTuple):
         return SAGAState(self.t, table, row_table.mean(table), self.cost)
 
 
-def saga(step_size: Schedule | Any) -> optax.GradientTransformationExtraArgs:
+def saga(step_size: Schedule | Scalar) -> optax.GradientTransformationExtraArgs:
     """SAGA: x ← x − η(∇fᵢ(x) − tableᵢ + mean of the table), and then tableᵢ ← ∇fᵢ(x).
 
     The table starts at x⁰. On a linear model it has one number for each row, and the l2 term's
@@ -204,12 +202,17 @@ def saga(step_size: Schedule | Any) -> optax.GradientTransformationExtraArgs:
     """
     eta = as_schedule("step_size", step_size)
 
-    def init(params: Any) -> SAGAState:
+    def init(params: Params) -> SAGAState:
         return SAGAState(zero_count(), None, None, Cost.of(first_passes=1))
 
     def update(
-        grads: Any, state: SAGAState, params: Any = None, *, row_table: RowTable, **ignored: Any
-    ) -> tuple[Any, SAGAState]:
+        grads: Params,
+        state: SAGAState,
+        params: Params = None,
+        *,
+        row_table: GradientTable,
+        **ignored: object,
+    ) -> tuple[Params, SAGAState]:
         require_params("saga", params)
         state = state.prepared(row_table, params) if state.table is None else state
         table, stale, change = row_table.exchange(state.table, params)

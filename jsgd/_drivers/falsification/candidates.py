@@ -28,7 +28,7 @@ class Candidate(NamedTuple):
 
 
 @dataclasses.dataclass
-class Workshop:
+class Evaluator:
     theorem: Callable[..., Claim | None]
     ranges: dict[str, Dimension]
     steps: int
@@ -38,6 +38,18 @@ class Workshop:
     applicable: int = 0
     unmet: str = ""  # one example
     failures: Failures = dataclasses.field(default_factory=Failures)
+
+    def remark(self) -> str:
+        """On the instances that were skipped. Raises if the theorem failed on all that it got."""
+        failures = self.failures
+        if self.scored:
+            return str(failures)
+        if failures.counts and (self.applicable or not self.unmet):
+            cause = failures.examples[failures.counts.most_common(1)[0][0]]
+            raise ValueError(
+                f"the theorem raised an error on every instance. {failures}"
+            ) from cause
+        return f"For example: {self.unmet}. {failures}".strip()
 
     def _claim(self, problem: Problem, parameters: Values, counted: bool = False) -> Claim | None:
         try:
@@ -61,7 +73,8 @@ class Workshop:
             if not isinstance(interval, Interval):
                 continue
             for inside in (interval.low, interval.high):
-                claim, outside = self._claim(problem, parameters | {name: inside}), parameters[name]
+                claim = self._claim(problem, parameters | {name: inside})
+                outside = parameters[name]
                 if claim is None:
                     continue
                 for _ in range(_BISECTIONS):

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from jsgd._core.checks import Floats
-from jsgd._drivers.falsification.candidates import Candidate, Workshop
+from jsgd._core.types import Floats
+from jsgd._drivers.falsification.candidates import Candidate, Evaluator
 from jsgd._drivers.falsification.families import Family
 from jsgd._drivers.falsification.scoring import PLAINLY_BROKEN
 from jsgd._drivers.falsification.spaces import dimensions
@@ -24,15 +24,18 @@ class _Stop(Exception):
 class Evolution:
     def __init__(
         self,
-        workshop: Workshop,
+        evaluator: Evaluator,
         family: Family,
         variant: Mapping[str, Any],
         rng: np.random.Generator,
     ) -> None:
-        self._workshop, self.family, self._variant, self._rng = workshop, family, variant, rng
+        self._evaluator = evaluator
+        self.family = family
+        self._variant = variant
+        self._rng = rng
         free = {name: given for name, given in family.ranges.items() if name not in variant}
         self._shape = dimensions(family.build, free)
-        self._size = max(1, len(self._shape) + len(workshop.ranges))
+        self._size = max(1, len(self._shape) + len(evaluator.ranges))
         self._energies: dict[bytes, float] = {}
         self._population: Floats | None = None
         self.best: Candidate | None = None
@@ -46,8 +49,8 @@ class Evolution:
         if label not in self._energies:
             units = iter(point)
             shape = {name: dimension.at(next(units)) for name, dimension in self._shape.items()}
-            parameters = {name: d.at(next(units)) for name, d in self._workshop.ranges.items()}
-            found = self._workshop.build(self.family, shape | dict(self._variant), parameters)
+            parameters = {name: d.at(next(units)) for name, d in self._evaluator.ranges.items()}
+            found = self._evaluator.build(self.family, shape | dict(self._variant), parameters)
             self._energies[label] = (
                 1.0 if found is None else -min(found.score.ratio, PLAINLY_BROKEN)
             )

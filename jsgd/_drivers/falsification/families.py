@@ -63,7 +63,7 @@ class Family:
     simpler: Sequence[Mapping[str, Any]] = ()
 
 
-def _noise(variance: Any, law: str | None) -> dict[str, Any]:
+def _noise(variance: float | list[float], law: str | None) -> dict[str, Any]:
     if law is None:
         return {}
     return {"noise": variance} | ({} if law == "gaussian" else {"noise_law": law})
@@ -123,7 +123,8 @@ def _two_curvatures(
     noise: float, law: str | None, batch: int, bounded: bool,
 ) -> Recipe:  # fmt: skip
     left = reach * balance / ratio  # at a balance of 1, both ends are equally steep
-    x0, variance = position * (reach if position > 0 else left), noise * (curvature * reach) ** 2
+    x0 = position * (reach if position > 0 else left)
+    variance = noise * (curvature * reach) ** 2
     sides = (curvature * ratio, curvature)
     recipe = _finished(Recipe().call("two_sided", sides, **_noise(variance, law), x0=x0), batch)
     return _on_interval(recipe, left, reach) if bounded else recipe
@@ -141,7 +142,9 @@ def _piecewise_linear(
     return _on_interval(recipe, left, reach) if bounded else recipe
 
 
-_SCALE, _SHARE, _SIGNED = (0.01, 100.0), (0.0, 1.0), (-1.0, 1.0)
+_SCALE = (0.01, 100.0)
+_SHARE = (0.0, 1.0)
+_SIGNED = (-1.0, 1.0)
 _PLANE = {"curvature": _SCALE, "ratio": (1.0, 1000.0), "start": _SCALE, "tilt": _SHARE}
 _LINE = {"reach": _SCALE, "position": _SIGNED, "noise": (1e-3, 1e3), "batch": [1, 8]}
 _QUIET = {"law": None, "noise": 0.0}
@@ -229,7 +232,7 @@ RESHUFFLED = Family(
 FAMILIES = {family.name: family for family in (*_BUILT_IN, RESHUFFLED)}
 
 
-def as_families(families: Any) -> list[Family]:
+def as_families(families: Sequence[str | Family] | str | Family | None) -> list[Family]:
     if families is None:
         return list(_BUILT_IN)
     listed = [families] if isinstance(families, str | Family) else list(families)

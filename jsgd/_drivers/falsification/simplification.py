@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from jsgd._drivers.falsification.candidates import Candidate, Values, Workshop
+from jsgd._drivers.falsification.candidates import Candidate, Evaluator, Values
 from jsgd._drivers.falsification.scoring import BROKEN, PLAINLY_BROKEN
 from jsgd._drivers.falsification.spaces import Interval, dimensions
 
@@ -10,16 +10,16 @@ _KEPT_EXCESS = 0.95
 _KEPT_TIGHTNESS = 0.999
 
 
-def _compensated(workshop: Workshop, parameters: Values, factor: float) -> Iterator[Values]:
+def _compensated(evaluator: Evaluator, parameters: Values, factor: float) -> Iterator[Values]:
     """A problem's scale and a step size often matter only through their product or ratio."""
     yield parameters
-    for name, interval in workshop.ranges.items():
+    for name, interval in evaluator.ranges.items():
         if isinstance(interval, Interval) and not interval.whole and factor > 0:
             values = (parameters[name] / factor, parameters[name] * factor)
             yield from (parameters | {name: value} for value in values if interval.contains(value))
 
 
-def simplify(workshop: Workshop, found: Candidate) -> Candidate:
+def simplify(evaluator: Evaluator, found: Candidate) -> Candidate:
     """Keeps each change that leaves most of the excess over the bound, or of the tightness."""
     family = found.family
     ratio = min(found.score.ratio, PLAINLY_BROKEN)
@@ -27,7 +27,7 @@ def simplify(workshop: Workshop, found: Candidate) -> Candidate:
 
     def first_that_serves(changes: Iterator[tuple[Values, Values]]) -> Candidate:
         for shape, parameters in changes:
-            trial = workshop.build(family, shape, parameters, repair=False)
+            trial = evaluator.build(family, shape, parameters, repair=False)
             if (
                 trial is not None
                 and trial.score.ratio >= needed
@@ -48,10 +48,10 @@ def simplify(workshop: Workshop, found: Candidate) -> Candidate:
                 (found.shape | {name: new}, parameters)
                 for new in dimension.rounder(old)
                 for parameters in _compensated(
-                    workshop, found.parameters, new / old if isinstance(old, float) and old else 0
+                    evaluator, found.parameters, new / old if isinstance(old, float) and old else 0
                 )
             )
-    for name, dimension in workshop.ranges.items():
+    for name, dimension in evaluator.ranges.items():
         rounder = dimension.rounder(found.parameters[name])
         found = first_that_serves((found.shape, found.parameters | {name: new}) for new in rounder)
     return found

@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from jsgd._core import checks
+from jsgd.theorems.decorator import STEP_NAMES
 
 # Worst cases tend to sit at the end of a range, so each end gets this share of the coordinate.
 _END_SHARE = 0.12
-_REAL_NAMES = {"step_size", "theta", "eta", "schedule", "learning_rate", "lr", "momentum"}
+_REAL_NAMES = {*STEP_NAMES, "momentum"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Choice:
     def at(self, unit: float) -> Any:
         return self.options[min(int(unit * len(self.options)), len(self.options) - 1)]
 
-    def rounder(self, value: Any) -> list[Any]:
+    def rounder(self, value: object) -> list[Any]:
         return [] if value is self.options[0] else [self.options[0]]
 
 

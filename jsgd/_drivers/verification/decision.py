@@ -10,7 +10,7 @@ from jsgd._stats.rule import Decision, Verdict
 
 def decide(evidence: Evidence, statement: Statement, alpha: float) -> Decision:
     if evidence.truth is not None:
-        decision = rule.decide_exactly(evidence.truth.limits, evidence.truth.mean)
+        decision = rule.decide_exactly(evidence.truth.thresholds, evidence.truth.mean)
     else:
         assert evidence.sample is not None
         decision = statement.decide(evidence.sample, alpha, evidence.all_certified)
@@ -28,9 +28,10 @@ def _objection(evidence: Evidence) -> str:
             "problem with on_ball, or give the noise more degrees of freedom."
         )
     if evidence.first_diverged is not None:
-        step, truth = evidence.first_diverged.step, evidence.truth
+        step = evidence.first_diverged.step
+        truth = evidence.truth
         if truth is not None:  # the seeds were measured only at the recorded steps
-            step = int(truth.limits.steps.min(where=~np.isfinite(truth.mean), initial=step))
+            step = int(truth.thresholds.steps.min(where=~np.isfinite(truth.mean), initial=step))
         return f"{evidence.diverged} seeds diverged. {rule.not_finite(step)}"
     if evidence.contradicted is not None:
         return (

@@ -6,17 +6,15 @@ import time
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.exports import PathLike
 from jsgd._core.memory import check_memory
-from jsgd._core.steps import Record, Steps, log_spaced, recorded_steps
+from jsgd._core.steps import log_spaced, recorded_steps
+from jsgd._core.types import KeyLike, PathLike, Progress, Record, Steps
 from jsgd._drivers.provenance import run_settings, versions
 from jsgd._drivers.verification.decision import decide
 from jsgd._drivers.verification.evidence import Plan, gather
 from jsgd._drivers.verification.reporting import completed
 from jsgd._drivers.verification.statements import statement_of
 from jsgd._drivers.verification.subject import Subject
-from jsgd._engine.ensemble import Progress
-from jsgd._engine.keys import KeyLike
 from jsgd._results.report import Report
 from jsgd._stats import bands
 from jsgd._stats.rule import Verdict
@@ -64,7 +62,8 @@ def verify(
     began = time.perf_counter()
     if not isinstance(claim, Claim):
         raise checks.refuse("claim", "a Claim, such as theorems.fixed_step(problem, 0.01)", claim)
-    steps, seeds = _horizon(claim, steps), checks.integer("seeds", seeds, 0)
+    steps = _horizon(claim, steps)
+    seeds = checks.integer("seeds", seeds, 0)
     alpha = checks.number("alpha", alpha, "between 0 and 1", lambda v: 0 < v < 1)
     slack = checks.non_negative("slack", slack)
     grid = log_spaced(steps, bands.GUARD_STEPS)
@@ -93,7 +92,8 @@ def verify(
         if np.all(bound == np.inf):
             raise ValueError("bound must be finite at some step; got infinity at all")
         kept = np.union1d(kept, _kept_among(every[bound < np.inf], claim, steps))
-        recorded, guarded = np.isin(every, kept), np.isin(every, grid)
+        recorded = np.isin(every, kept)
+        guarded = np.isin(every, grid)
         plan = Plan(every, bound, recorded, guarded, seeds, alpha, exact, checkpoint, progress)
         statement = statement_of(claim)
         evidence = gather(subject, statement, plan)

@@ -6,19 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
-from jsgd._core.exports import PathLike
-from jsgd._core.steps import Steps
+from jsgd._core.types import Floats, Mask, PathLike, Progress, Steps
 from jsgd._drivers.verification import screens
-from jsgd._drivers.verification.passes import Levels, Sampler
+from jsgd._drivers.verification.passes import Levels, Passes
 from jsgd._drivers.verification.rounding import MAX_WIDENING
 from jsgd._drivers.verification.statements import Statement
 from jsgd._drivers.verification.subject import ExactCurve, Subject
 from jsgd._drivers.verification.tails import first_infinite_mean
 from jsgd._drivers.verification.tightness import tightest
-from jsgd._engine.ensemble import Progress, share_of
-from jsgd._engine.run.groups import Divergence, Tally
-from jsgd._stats.betting import Mask
+from jsgd._engine.ensemble import share_of
+from jsgd._engine.run.groups import Divergence, Totals
 from jsgd._stats.rule import Sample, Thresholds, Verdict
 
 _BEYOND_CHANCE = 1e-9
@@ -66,57 +63,62 @@ class Evidence:
 def gather(subject: Subject, statement: Statement, plan: Plan) -> Evidence:
     subject.ensemble.check_repeats()
     truth = subject.exact_curve(plan.steps, plan.bound, plan.seeds) if plan.exact else None
-    sampler = Sampler(subject, plan.seeds, plan.checkpoint, plan.bound)
+    passes = Passes(subject, plan.seeds, plan.checkpoint, plan.bound)
     if truth is not None:
         if not truth.outside.any():
-            subject.check_non_negative(truth.limits, truth.mean)
-        return _beside_truth(sampler, truth, plan) if plan.seeds else Evidence(truth.epsilon, truth)
+            subject.check_non_negative(truth.thresholds, truth.mean)
+        return _beside_truth(passes, truth, plan) if plan.seeds else Evidence(truth.epsilon, truth)
     if not plan.seeds:
         why = subject.recursion if plan.exact else "exact=False"
         raise checks.refuse("seeds", f"at least 1 without an exact expectation ({why})", 0)
-    evidence = _Sampling(sampler, statement, plan).at_every_step()
+    evidence = _Sampling(passes, statement, plan).at_every_step()
     assert evidence.sample is not None
-    probed = evidence.sample.limits.steps[evidence.sample.limits.asserted]
+    probed = evidence.sample.thresholds.steps[evidence.sample.thresholds.asserted]
     return dataclasses.replace(evidence, infinite=first_infinite_mean(subject, probed))
 
 
-def _with_divergence(evidence: Evidence, tallies: list[Tally]) -> Evidence:
-    first = min((tally.first for tally in tallies if tally.first), default=None)
-    diverged = max(tally.diverged for tally in tallies)
+def _with_divergence(evidence: Evidence, parts: list[Totals]) -> Evidence:
+    first = min((totals.first for totals in parts if totals.first), default=None)
+    diverged = max(totals.diverged for totals in parts)
     return dataclasses.replace(evidence, diverged=diverged, first_diverged=first)
 
 
-def _beside_truth(sampler: Sampler, truth: ExactCurve, plan: Plan) -> Evidence:
+def _beside_truth(passes: Passes, truth: ExactCurve, plan: Plan) -> Evidence:
     """The seeds are drawn in the figure, and bet against the exact curve."""
     rows = plan.recorded.copy()
-    if (row := tightest(truth.limits, truth.mean)) is not None:
+    if (row := tightest(truth.thresholds, truth.mean)) is not None:
         rows[row] = True
     ceiling = np.nan_to_num(truth.mean[rows] * (1 + MAX_WIDENING), nan=np.inf, posinf=np.inf)
-    limits, _ = sampler.subject.run_limits(plan.steps[rows], ceiling)
+    thresholds, _ = passes.subject.run_thresholds(plan.steps[rows], ceiling)
     levels = Levels(_BEYOND_CHANCE / rows.sum(), 0.0)
-    sample, tally = sampler.sample(limits, levels, plan.guarded[rows], plan.progress)
-    contradicted = int(limits.steps[np.argmax(sample.refuted)]) if sample.refuted.any() else None
+    sample, totals = passes.sample(thresholds, levels, plan.guarded[rows], plan.progress)
+    contradicted = (
+        int(thresholds.steps[np.argmax(sample.refuted)]) if sample.refuted.any() else None
+    )
     evidence = Evidence(truth.epsilon, truth, sample, contradicted=contradicted)
-    return _with_divergence(evidence, [tally])
+    return _with_divergence(evidence, [totals])
 
 
 class _Sampling:
     """Tests every step in full if that is cheap. Otherwise the recorded steps come first, the
     rest are screened, and those that come near are tested in full."""
 
-    def __init__(self, sampler: Sampler, statement: Statement, plan: Plan) -> None:
-        self._sampler, self._statement, self._plan = sampler, statement, plan
-        self._limits: Thresholds
-        self._limits, self._epsilon = sampler.subject.run_limits(plan.steps, plan.bound)
+    def __init__(self, passes: Passes, statement: Statement, plan: Plan) -> None:
+        self._passes = passes
+        self._statement = statement
+        self._plan = plan
+        self._thresholds: Thresholds
+        self._thresholds, self._epsilon = passes.subject.run_thresholds(plan.steps, plan.bound)
         # A false violation at any step is an error. A false certificate needs only one step.
-        each_step = plan.alpha / self._limits.asserted.sum()
+        each_step = plan.alpha / self._thresholds.asserted.sum()
         self._levels = Levels(each_step, plan.alpha) if statement.is_about_mean else Levels(0, 0)
-        self._tallies: list[Tally] = []
+        self._parts: list[Totals] = []
 
     def _in_full(self, rows: Mask, progress: Progress = None) -> Sample:
-        limits, guarded = self._limits.select(rows), self._plan.guarded[rows]
-        sample, tally = self._sampler.sample(limits, self._levels, guarded, progress)
-        self._tallies.append(tally)
+        thresholds = self._thresholds.select(rows)
+        guarded = self._plan.guarded[rows]
+        sample, totals = self._passes.sample(thresholds, self._levels, guarded, progress)
+        self._parts.append(totals)
         return sample
 
     def _verdict(self, sample: Sample, may_certify: bool = True) -> Verdict:
@@ -124,8 +126,8 @@ class _Sampling:
 
     def at_every_step(self) -> Evidence:
         plan = self._plan
-        waiting = self._limits.asserted & ~plan.recorded
-        if screens.is_affordable(self._sampler, int(waiting.sum())):
+        waiting = self._thresholds.asserted & ~plan.recorded
+        if screens.is_affordable(self._passes, int(waiting.sum())):
             sample = self._in_full(waiting | plan.recorded, plan.progress)
             evidence = Evidence(self._epsilon, sample=sample)
         else:
@@ -135,20 +137,22 @@ class _Sampling:
                 evidence = self._with_screens(sample, waiting)
             if plan.progress is not None:
                 plan.progress(1.0)
-        return _with_divergence(evidence, self._tallies)
+        return _with_divergence(evidence, self._parts)
 
     def _with_screens(self, sample: Sample, waiting: Mask) -> Evidence:
         cleared: dict[str, Mask] = {}
-        certified, nearness = np.zeros_like(waiting), np.zeros(len(waiting))
+        certified = np.zeros_like(waiting)
+        nearness = np.zeros(len(waiting))
         near = waiting.copy()
         for build in screens.SCREENS:
-            if screens.is_affordable(self._sampler, int(near.sum())):
+            if screens.is_affordable(self._passes, int(near.sum())):
                 break
-            if (screen := build(self._sampler, self._plan.steps[near])) is not None:
+            if (screen := build(self._passes, self._plan.steps[near])) is not None:
                 rows = np.flatnonzero(near)
-                limits = self._limits.select(rows)
-                found = screen.apply(self._sampler, self._statement, limits, self._plan.alpha)
-                certified[rows], nearness[rows] = found.certified, found.nearness
+                thresholds = self._thresholds.select(rows)
+                found = screen.apply(self._passes, self._statement, thresholds, self._plan.alpha)
+                certified[rows] = found.certified
+                nearness[rows] = found.nearness
                 near[rows] = ~found.cleared
                 cleared[screen.name] = np.isin(np.arange(len(near)), rows[found.cleared])
         uncertified = waiting & ~certified
@@ -163,14 +167,15 @@ class _Sampling:
         if self._statement.decide(sample, self._plan.alpha).evidence != "certified":
             return False
         is_only_way = self._verdict(sample, may_certify=False) != Verdict.HOLDS
-        return is_only_way or screens.is_affordable(self._sampler, int(uncertified.sum()))
+        return is_only_way or screens.is_affordable(self._passes, int(uncertified.sum()))
 
     def _nearest_first(self, sample: Sample, near: Mask, nearness: Floats) -> Sample:
         """The rest are tested only while the claim may still hold."""
-        if not screens.is_affordable(self._sampler, int(near.sum())):
+        if not screens.is_affordable(self._passes, int(near.sum())):
             nearest = np.zeros_like(near)
             nearest[np.argsort(np.where(near, -nearness, np.inf), kind="stable")[:_NEAREST]] = True
-            sample, near = sample.joined(self._in_full(near & nearest)), near & ~nearest
+            sample = sample.joined(self._in_full(near & nearest))
+            near = near & ~nearest
             if self._verdict(sample) != Verdict.HOLDS:
                 return sample
         return sample.joined(self._in_full(near)) if near.any() else sample

@@ -10,25 +10,32 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd import metrics
-from jsgd._core.steps import Steps, log_spaced
-from jsgd._engine.paths import trajectory
+from jsgd._core.closures import is_users
+from jsgd._core.steps import log_spaced
+from jsgd._core.trees import to_device
+from jsgd._core.types import Steps
+from jsgd._drivers.simulation import trajectory
 from jsgd.claims import Claim
 from jsgd.metrics import OfPoint
-from jsgd.problems.objective import Objective, Optimum, to_device
+from jsgd.problems.objective import Objective, Optimum
 
-_ANCHORS, _SCOUTS = 128, 16
+_ANCHORS = 128
+_SCOUTS = 16
 # From the metric and ∇F at an anchor, the anchor, and a point.
 Rule = Callable[[jax.Array, jax.Array, jax.Array, jax.Array], jax.Array]
 
 
 def _rule(claim: Claim) -> Rule | None:
     """Only from proved constants: a supplied L may be the very thing that is wrong."""
-    named, problem = metrics.named(claim.metric), claim.problem
+    named = metrics.named(claim.metric)
+    problem = claim.problem
     if named is None or named.at not in ("last", "average") or named.quantity == "sq_distance":
         return None
-    if problem.constants.supplied:
+    if problem.constants.supplied or is_users(problem.analysis):
         return None
-    L, slopes, norm = problem.constants.L, problem.analysis.slope_limit, jnp.linalg.norm
+    L = problem.constants.L
+    slopes = problem.analysis.slope_limit
+    norm = jnp.linalg.norm
     if named.quantity == "sq_grad_norm":
         return None if L is None else lambda _, g, a, x: (norm(g) + L * norm(x - a)) ** 2
     if L is not None:
@@ -59,7 +66,8 @@ def majorant(claim: Claim, horizon: int) -> OfPoint | None:
     if (rule := _rule(claim)) is None:
         return None
     quantity, at, _ = metrics.NAMED[str(claim.metric)]
-    steps, problem = log_spaced(horizon, _ANCHORS), claim.problem
+    steps = log_spaced(horizon, _ANCHORS)
+    problem = claim.problem
     optimum = problem.constants.optimum if metrics.needs_optimum(claim.metric) else None
 
     @jax.jit

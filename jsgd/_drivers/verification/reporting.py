@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from jsgd import metrics
-from jsgd._core.checks import Floats
 from jsgd._core.precision import EPSILON
-from jsgd._core.steps import Steps
+from jsgd._core.types import Floats, Mask, Steps
 from jsgd._drivers.verification import tightness
 from jsgd._drivers.verification.evidence import Evidence, Plan
 from jsgd._drivers.verification.statements import Statement
 from jsgd._results.report import Report, runs_of
 from jsgd._stats import rule
-from jsgd._stats.betting import Mask
 from jsgd._stats.rule import Decision, Thresholds, Verdict
 from jsgd.claims import Claim
 
@@ -23,7 +21,7 @@ from jsgd.claims import Claim
 class _Tested(NamedTuple):
     """The curve that the decision rests on."""
 
-    limits: Thresholds
+    thresholds: Thresholds
     measured: Floats
     stderr: Floats
     outside: Mask
@@ -31,10 +29,11 @@ class _Tested(NamedTuple):
 
 def _tested(evidence: Evidence, statement: Statement) -> _Tested:
     if (truth := evidence.truth) is not None:
-        return _Tested(truth.limits, truth.mean, np.zeros_like(truth.mean), truth.outside)
+        return _Tested(truth.thresholds, truth.mean, np.zeros_like(truth.mean), truth.outside)
     assert evidence.sample is not None
-    limits, summary = evidence.sample.limits, evidence.sample.summary
-    return _Tested(limits, statement.measured(summary), summary.stderr, evidence.sample.outside)
+    thresholds = evidence.sample.thresholds
+    summary = evidence.sample.summary
+    return _Tested(thresholds, statement.measured(summary), summary.stderr, evidence.sample.outside)
 
 
 def completed(
@@ -47,8 +46,8 @@ def completed(
 ) -> Report:
     """`blank` names the claim and the settings. This adds what was found."""
     tested = _tested(evidence, statement)
-    row = tightness.tightest(tested.limits, tested.measured)
-    tightest_step = None if row is None else int(tested.limits.steps[row])
+    row = tightness.tightest(tested.thresholds, tested.measured)
+    tightest_step = None if row is None else int(tested.thresholds.steps[row])
     steps = np.union1d(plan.steps[plan.recorded], [tightest_step or 0])
     vacuous = bool(plan.bound.min() >= tested.measured[0] > 0)
     report = dataclasses.replace(
@@ -63,13 +62,13 @@ def completed(
         first_diverged=evidence.first_diverged,
         steps=steps,
         bound=plan.bound[np.searchsorted(plan.steps, steps)],
-        coverage=_coverage(plan, evidence, tested.limits, decision),
+        coverage=_coverage(plan, evidence, tested.thresholds, decision),
     )
     if evidence.truth is not None:
         exact = evidence.truth.mean[np.searchsorted(plan.steps, steps)]
         report = dataclasses.replace(report, exact=exact)
     if (sample := evidence.sample) is not None:
-        summary = sample.summary.select(np.searchsorted(sample.limits.steps, steps))
+        summary = sample.summary.select(np.searchsorted(sample.thresholds.steps, steps))
         lower, upper = statement.band(summary, plan.alpha)
         doubtful = statement.is_about_mean and (evidence.diverged or rule.tail_warning(sample))
         report = dataclasses.replace(
@@ -89,9 +88,11 @@ def completed(
 
 
 def _coverage(
-    plan: Plan, evidence: Evidence, limits: Thresholds, decision: Decision
+    plan: Plan, evidence: Evidence, thresholds: Thresholds, decision: Decision
 ) -> dict[str, list[list[int]]]:
-    in_full = np.setdiff1d(limits.steps[limits.asserted], decision.left_out, assume_unique=True)
+    in_full = np.setdiff1d(
+        thresholds.steps[thresholds.asserted], decision.left_out, assume_unique=True
+    )
     tests: dict[str, Steps] = {"sampled" if evidence.truth is None else "exact": in_full}
     tests |= evidence.screened
     tests["left out"] = np.asarray(decision.left_out, np.int64)
@@ -119,8 +120,8 @@ def _notes_on_curve(report: Report, tested: _Tested, decision: Decision) -> Iter
     if tested.outside.any():
         yield (
             f"The point that iterate= gives lies outside the domain, first at step "
-            f"{tested.limits.steps[np.argmax(tested.outside)]}. Only the parameters are projected, "
-            "and F can be below F* out there."
+            f"{tested.thresholds.steps[np.argmax(tested.outside)]}. Only the parameters are "
+            "projected, and F can be below F* out there."
         )
 
 
@@ -131,18 +132,21 @@ def _notes_on_limit(claim: Claim, evidence: Evidence, decision: Decision) -> Ite
         row = int(np.argmax(broken))
         yield (
             f"The seeds refute the limit: one is {sample.summary.max[row]:.4g} at step "
-            f"{sample.limits.steps[row]}, above {sample.limit[row]:.4g}. It certifies nothing."
+            f"{sample.thresholds.steps[row]}, above {sample.limit[row]:.4g}. It certifies nothing."
         )
     elif decision[:2] == (Verdict.HOLDS, "certified") and claim.limit_is_supplied:
         yield "The certificate rests on the limit= that was supplied, and not proved."
 
 
 def _notes_on_setting(claim: Claim, report: Report, evidence: Evidence) -> Iterator[str]:
-    slack, horizon = report.settings["slack"], report.settings["steps"]
+    slack = report.settings["slack"]
+    horizon = report.settings["steps"]
     if slack:
         yield f"Tested with a slack of {slack:g}: the bound was multiplied by {1 + slack:g}."
     if supplied := claim.problem.constants.supplied:
         yield f"These constants were supplied, not proved: {', '.join(supplied)}."
+    if parts := claim.problem.users_parts:
+        yield f"What {' and '.join(parts)} promised was taken on trust; check_contract tests it."
     if evidence.epsilon > EPSILON:
         yield (
             "Some numbers in the method, problem or bound are float32 or narrower, so the bound "

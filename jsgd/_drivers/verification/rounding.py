@@ -6,15 +6,15 @@ import jax
 import numpy as np
 
 from jsgd import metrics
-from jsgd._core.checks import Floats
+from jsgd._core.closures import is_users
 from jsgd._core.precision import EPSILON, UNDERFLOW, precision_of, precision_within
-from jsgd._core.steps import Steps
+from jsgd._core.trees import distance
+from jsgd._core.types import Floats, Params, Steps
 from jsgd._engine.ensemble import Ensemble
 from jsgd._linear.recursion import Recursion
 from jsgd._stats.rule import OVERFLOW, Thresholds
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.problems.analysis import distance
 from jsgd.problems.objective import Optimum
 
 MAX_WIDENING = 1e-3
@@ -54,9 +54,12 @@ class Rounding(NamedTuple):
     epsilon: float = EPSILON
 
 
-def thresholds(steps: Steps, bound: Floats, rounding: Rounding, slack: float = 0.0) -> Thresholds:
+def thresholds_for(
+    steps: Steps, bound: Floats, rounding: Rounding, slack: float = 0.0
+) -> Thresholds:
     relative = _CANCELLATION + 64 * EPSILON * (steps + 1.0) + rounding.relative
-    error, zeros = rounding.unavoidable.plus(rounding.possible), np.zeros(len(steps))
+    error = rounding.unavoidable.plus(rounding.possible)
+    zeros = np.zeros(len(steps))
     with np.errstate(all="ignore"):
         target = bound * (1 + slack)
         failing = error.added_to(target * (1 + np.sign(target) * relative))
@@ -86,6 +89,10 @@ def _with_bound(
     )
 
 
+def _is_opaque(problem: Problem) -> bool:
+    return bool(problem.constants.supplied) or is_users(problem.objective)
+
+
 def _data_precision(problem: Problem) -> float:
     return precision_of(jax.tree.leaves((problem.objective, problem.x0)))
 
@@ -112,18 +119,20 @@ def _optimum(claim: Claim) -> Optimum | None:
     return constants.optimum if is_safe else None
 
 
-def _on_boundary(problem: Problem, x: object) -> bool:
-    ball = problem.ball
-    return ball is not None and distance(x, ball.center) >= ball.radius * (1 - 1e-6)
+def _on_boundary(problem: Problem, x: Params) -> bool:
+    """Of the ball. In another domain, any point may be."""
+    ball = problem.domain.enclosing_ball
+    is_other = not problem.unconstrained and problem.domain is not ball
+    return is_other or distance(x, ball.center) >= ball.radius * (1 - 1e-6)
 
 
 def _scale(problem: Problem, x_star: object, travel: float) -> float:
     """The largest length whose rounding reaches the iterates."""
     scale = max(distance(problem.x0), distance(x_star))
-    if problem.ball is not None and _on_boundary(problem, x_star):
-        scale = problem.ball.farthest_from()
+    if (ball := problem.domain.enclosing_ball).bounded and _on_boundary(problem, x_star):
+        scale = ball.farthest
     curvature = problem.constants.L
-    if not problem.objective.rows:
+    if not problem.rows:
         return scale
     if curvature is None and "x_star" in problem.constants.supplied:
         with jax.enable_x64(True):
@@ -146,15 +155,17 @@ class _Response(NamedTuple):
 
 def _response(claim: Claim, x_star: object, start: float, travel: float) -> _Response:
     """From the constants, or else from the metric's fall on the way to x*."""
-    named, constants = metrics.named(claim.metric), claim.problem.constants
-    L, secant = constants.L, start / travel / travel
+    named = metrics.named(claim.metric)
+    constants = claim.problem.constants
+    L = constants.L
+    secant = start / travel / travel
     if named is None:
         return _Response(secant)
     if named.quantity == "sq_distance":
         return _Response(1.0)
     if named.quantity == "sq_grad_norm":
         return _Response(L**2 if L else secant)
-    has_slope = _on_boundary(claim.problem, x_star) or not (L or constants.supplied)
+    has_slope = _on_boundary(claim.problem, x_star) or not (L or _is_opaque(claim.problem))
     slope = np.sqrt(constants.second_moment or 0.0) or start / travel if has_slope else 0.0
     return _Response(L / 2 if L else secant, slope)
 
@@ -166,7 +177,7 @@ def _of_optimum(claim: Claim, optimum: Optimum | None) -> Error:
     if named.quantity == "sq_distance":
         return Error(root=optimum.x_error)
     width = optimum.upper - optimum.lower
-    if claim.problem.constants.supplied:  # a user's gap is the difference F − F*
+    if _is_opaque(claim.problem):  # a user's gap is the difference F − F*
         width += 64 * precision_of([optimum.lower]) * abs(optimum.lower)
     return Error(offset=width)
 
@@ -184,18 +195,21 @@ def _grain(ensemble: Ensemble) -> float:
 
 def of_run(claim: Claim, ensemble: Ensemble, steps: Steps, bound: Floats, start: float) -> Rounding:
     """From the metric's value at the `start` alone, since the bets need it before the seeds run."""
-    problem, optimum, precision = claim.problem, _optimum(claim), ensemble.precision
+    problem = claim.problem
+    optimum = _optimum(claim)
+    precision = ensemble.precision
     start = abs(start) if np.isfinite(start) else 0.0
     x_star = problem.x0 if optimum is None or optimum.x is None else optimum.x
     travel = distance(problem.x0, x_star) or distance(problem.x0) or 1.0
-    scale, data = _scale(problem, x_star, travel), _data_precision(problem)
+    scale = _scale(problem, x_star, travel)
+    data = _data_precision(problem)
     response = _response(claim, x_star, start, travel)
     # An update under ε‖x‖ is lost, so iterates stall ε‖x‖/(ημ) short, after 1/(ημ) steps or more.
     stall = _ROUNDINGS * scale * (precision.iterates * (steps + 10.0) + precision.metric)
     narrowest = max(precision.narrowest, data)
     astray = _ROUNDINGS * (narrowest * travel + data * scale)
     possible = response.to(astray)
-    if metrics.named(claim.metric) is None or problem.constants.supplied:
+    if metrics.named(claim.metric) is None or _is_opaque(problem):
         # A user's function may have a slope at x*, or lose digits in a difference.
         possible = possible.plus(_Response(0.0, start / travel).to(stall))
     if metrics.named(claim.metric) is None:

@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsgd._core.checks import Floats
-from jsgd._core.steps import Steps
+from jsgd._core.types import Floats, Mask, Steps
 from jsgd._drivers.verification.majorants import majorant
-from jsgd._drivers.verification.passes import Sampler, certificates
+from jsgd._drivers.verification.passes import Passes, certificates
 from jsgd._drivers.verification.statements import Statement
 from jsgd._engine.ensemble import Ensemble
-from jsgd._stats.betting import Mask
 from jsgd._stats.rule import Thresholds
 from jsgd._stats.summary import Summary
 
@@ -38,41 +36,41 @@ class Screen(NamedTuple):
     room: float = 1.0  # how many times under the bound a step must be
 
     def apply(
-        self, sampler: Sampler, statement: Statement, limits: Thresholds, alpha: float
+        self, passes: Passes, statement: Statement, thresholds: Thresholds, alpha: float
     ) -> Screening:
         def summarise(values: Floats, rows: slice) -> tuple[Summary]:
             return (Summary.of(values[:, 0]),)
 
-        (summary,) = sampler.run(self.ensemble, self.seeds, limits, summarise).statistics
-        certified = np.zeros(len(limits.steps), bool)
+        (summary,) = passes.run(self.ensemble, self.seeds, thresholds, summarise).statistics
+        certified = np.zeros(len(thresholds.steps), bool)
         if statement.is_about_mean:
-            certified, _ = certificates(limits, summary, sampler.sure_limits(limits), alpha)
-        cleared = self.room * statement.upper_limit(summary, alpha) <= limits.passing
+            certified, _ = certificates(thresholds, summary, passes.sure_limits(thresholds), alpha)
+        cleared = self.room * statement.upper_limit(summary, alpha) <= thresholds.passing
         with np.errstate(all="ignore"):
-            nearness = statement.measured(summary) / np.maximum(limits.bound, 0.0)
+            nearness = statement.measured(summary) / np.maximum(thresholds.bound, 0.0)
         return Screening(cleared | certified, certified, np.nan_to_num(nearness, nan=np.inf))
 
 
-def is_affordable(sampler: Sampler, steps: int) -> bool:
+def is_affordable(passes: Passes, steps: int) -> bool:
     """Whether to measure every seed at this many steps."""
-    work = sampler.subject.ensemble.work
+    work = passes.subject.ensemble.work
     is_cheap = work.measure <= max(work.step, _CHEAP_ANYWAY)
-    return is_cheap or work.measure * sampler.seeds * steps <= AFFORDABLE
+    return is_cheap or work.measure * passes.seeds * steps <= AFFORDABLE
 
 
-def by_upper_bound(sampler: Sampler, steps: Steps) -> Screen | None:
-    claim = sampler.subject.claim
+def by_upper_bound(passes: Passes, steps: Steps) -> Screen | None:
+    claim = passes.subject.claim
     if (metric := majorant(claim, int(steps[-1]))) is None:
         return None
-    ensemble = sampler.subject.variant(claim.problem, metric)
-    return Screen("screened by an upper bound", ensemble, sampler.seeds)
+    ensemble = passes.subject.variant(claim.problem, metric)
+    return Screen("screened by an upper bound", ensemble, passes.seeds)
 
 
-def by_fewer_seeds(sampler: Sampler, steps: Steps) -> Screen | None:
-    ensemble = sampler.subject.ensemble
+def by_fewer_seeds(passes: Passes, steps: Steps) -> Screen | None:
+    ensemble = passes.subject.ensemble
     paid_for = AFFORDABLE / (ensemble.work.measure * len(steps))
     seeds = _FEWEST_SEEDS * max(1, int(paid_for / _FEWEST_SEEDS))
-    if 2 * seeds > sampler.seeds:
+    if 2 * seeds > passes.seeds:
         return None
     return Screen(f"screened with {seeds} seeds", ensemble, seeds, room=_ROOM_FOR_FEW_SEEDS)
 

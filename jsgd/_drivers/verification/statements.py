@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from jsgd._core.checks import Floats
+from jsgd._core.types import Floats
 from jsgd._stats import bands, rule
 from jsgd._stats.rule import Decision, Sample, Verdict
 from jsgd._stats.summary import Summary
@@ -63,7 +63,7 @@ class BoundOnPaths(Statement):
         return summary.min, summary.max
 
     def decide(self, sample: Sample, alpha: float, may_certify: bool = True) -> Decision:
-        decision = rule.decide_exactly(sample.limits, sample.summary.max, "one path")
+        decision = rule.decide_exactly(sample.thresholds, sample.summary.max, "one path")
         is_proof = decision.verdict == Verdict.VIOLATED
         return decision._replace(evidence="exact" if is_proof else "empirical")
 

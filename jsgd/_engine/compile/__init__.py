@@ -1,1 +1,1 @@
-"""From a run's functions to compiled loops. It reads jaxprs, as only the linearity proof also does."""
+"""From a run's functions to compiled loops. Only this and the linearity proof read jaxprs."""

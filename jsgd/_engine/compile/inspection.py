@@ -36,7 +36,8 @@ def _epsilon_of_iterates(dynamics: Dynamics) -> float:
 
 
 def precision(dynamics: Dynamics, kernel: Kernel) -> Precision:
-    step, measure = kernel.step.program, kernel.measure.program
+    step = kernel.step.program
+    measure = kernel.measure.program
     if "iterates" not in step.memo:
         step.memo["iterates"] = (
             _epsilon_of_iterates(dynamics) if step.epsilon > EPSILON else EPSILON

@@ -1,34 +1,21 @@
 """Reads jaxprs: what is in them, what depends on what, and when two are the same function."""
 
-import hashlib
 import weakref
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.extend import core
+
+from jsgd._core.trees import digest, to_device
+from jsgd._core.types import Tree
 
 CALLS = {"jit", "closed_call", "custom_jvp_call", "custom_vjp_call", "remat2", "checkpoint"}
 # Differentiation rules are fresh closures, and do not change what a function computes.
 _DERIVATIVE_RULES = {"jvp_jaxpr_fun", "fwd_jaxpr_thunk", "bwd", "out_trees"}
 _DRAWS = {"random_bits", "random_gamma", "rng_bit_generator", "rng_uniform"}
-_signatures: weakref.WeakKeyDictionary[core.Jaxpr | core.ClosedJaxpr, Hashable]
-_signatures = weakref.WeakKeyDictionary()
-
-
-def is_typed_key(leaf: object) -> bool:
-    return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-
-
-def digest(values: object, text: str = "") -> str:
-    """Of some text and a tree of arrays, keys and numbers."""
-    total = hashlib.sha256(text.encode())
-    for leaf in jax.tree.leaves(values):
-        numbers = jax.random.key_data(leaf) if is_typed_key(leaf) else leaf
-        total.update(np.ascontiguousarray(numbers).view(np.uint8).data)
-    return total.hexdigest()
+_signatures: weakref.WeakKeyDictionary[object, Hashable] = weakref.WeakKeyDictionary()
 
 
 def describe(value: object) -> Hashable:
@@ -116,3 +103,10 @@ def operations(jaxpr: core.Jaxpr, marked: Sequence[bool]) -> list[Operation]:
 
     walk(jaxpr, marked, 1, "")
     return found
+
+
+def identity_of(function: Callable[..., Tree], *arguments: Tree) -> Hashable:
+    """Equal from one call to the next only while the function computes the same thing."""
+    with jax.enable_x64(True):
+        closed = jax.make_jaxpr(lambda *fresh: function(*fresh))(*to_device(arguments))
+    return object() if calls_back(closed.jaxpr) else describe(closed)

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from jsgd._engine import seeding
-from jsgd._engine.compile.staging import Program, Staged, stage
+from jsgd._engine.compile.staging import Program, Staged, check_draws, stage
 from jsgd._engine.dynamics import Dynamics, State
 
 
@@ -35,20 +35,12 @@ def check_steady(state: State, following: State) -> None:
 
 
 def build_kernel(dynamics: Dynamics, key: jax.Array) -> Kernel:
-    def measure(state: State, key: jax.Array) -> jax.Array:
-        values = dynamics.measure(state, key)
-        for name, value in values.items():
-            if not isinstance(value, jax.Array) or value.size != 1:
-                shapes = jax.tree.map(jnp.shape, value)
-                raise ValueError(f"the metric {name!r} must be one number; got shape {shapes}")
-        return jnp.stack([value.reshape(()).astype(float) for value in values.values()])
-
     start, state = stage(dynamics.start, key)
     index = jax.ShapeDtypeStruct((), jnp.int32)
     draw, samples = stage(dynamics.draw, key, index)
     step, following = stage(dynamics.step, state, samples, index)
     check_steady(state, following)
-    return Kernel(start, draw, step, stage(measure, state, key)[0])
+    return Kernel(start, draw, step, stage(dynamics.metric_vector, state, key)[0])
 
 
 class Variation(NamedTuple):
@@ -91,7 +83,7 @@ _PARTS = ("the method's init", "the sample", "the method, a schedule or the grad
 def _check_seeded(kernel: Kernel, state: Sequence[bool], samples: Sequence[bool]) -> None:
     inputs = ((True,), (True, False), (*state, *samples, False), (*state, True))
     for staged, varying, where in zip(kernel, inputs, _PARTS, strict=True):
-        seeding.check_draws(staged, varying, where)
+        check_draws(staged, varying, where)
 
 
 def check_repeats(kernel: Kernel, again: Kernel) -> None:

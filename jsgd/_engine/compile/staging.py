@@ -17,9 +17,12 @@ import numpy as np
 from jax.extend import core
 
 from jsgd._core.precision import EPSILON, epsilon_of
+from jsgd._core.trees import Node, digest, static
+from jsgd._core.types import Draw
 from jsgd._engine.compile import jaxprs
 from jsgd._engine.compile.rare_branches import with_rare_branches_looped
-from jsgd.problems.objective import pytree, static
+from jsgd._engine.seeding import USE_THE_KEY
+from jsgd.problems.objective import PART_OF_F
 
 _SELECTIONS = {"dynamic_slice", "reshape"}
 
@@ -61,8 +64,7 @@ def _programs_with(signature: Hashable) -> list[Program]:
     return []
 
 
-@pytree
-class Staged:
+class Staged(Node):
     """A function from a flat list of arrays to another. It can be an argument of `jit`."""
 
     program: Program = static()
@@ -76,14 +78,14 @@ class Staged:
     def fingerprint(self) -> str:
         """The same in any process, for the same function of the same numbers."""
         text = re.sub(r"0x[0-9a-f]+", "", repr(self.program.signature))
-        return jaxprs.digest(self.constants, text)
+        return digest(self.constants, text)
 
     def repeats(self, other: "Staged") -> bool:
         """Whether a second trace of one function gave the same function of the same numbers."""
         if self.program is not other.program:  # a callback may be a fresh closure
             return self.fingerprint == other.fingerprint
         pairs = [(a, b) for a, b in zip(self.constants, other.constants, strict=True) if a is not b]
-        return jaxprs.digest([a for a, _ in pairs]) == jaxprs.digest([b for _, b in pairs])
+        return digest([a for a, _ in pairs]) == digest([b for _, b in pairs])
 
     @property
     def inputs(self) -> list[jax.ShapeDtypeStruct]:
@@ -101,7 +103,8 @@ def _shape(atom: Any) -> jax.ShapeDtypeStruct:
 def _with_constants_as_inputs(closed: Any) -> tuple[Any, list[Any]]:
     """A jaxpr whose first inputs stand for the constants and literals of this one; and those."""
     jaxpr = closed.jaxpr
-    variables, constants = list(jaxpr.constvars), list(closed.consts)
+    variables = list(jaxpr.constvars)
+    constants = list(closed.consts)
 
     def new_input(aval: Any, value: Any) -> Any:
         variables.append(core.Var(aval))
@@ -114,7 +117,7 @@ def _with_constants_as_inputs(closed: Any) -> tuple[Any, list[Any]]:
             return atom
         return new_input(atom.aval, np.asarray(atom.val, _shape(atom).dtype))
 
-    def rewritten(eqn: Any) -> Any:
+    def rewritten(eqn: core.JaxprEqn) -> Any:
         inputs = list(map(lifted, eqn.invars))
         if eqn.primitive.name != "cond":
             return eqn.replace(invars=inputs)
@@ -131,7 +134,8 @@ def _with_constants_as_inputs(closed: Any) -> tuple[Any, list[Any]]:
         params = {**eqn.params, "branches": widened}
         return eqn.replace(invars=[inputs[0], *operands, *inputs[1:]], params=params)
 
-    eqns, outvars = list(map(rewritten, jaxpr.eqns)), list(map(lifted, jaxpr.outvars))
+    eqns = list(map(rewritten, jaxpr.eqns))
+    outvars = list(map(lifted, jaxpr.outvars))
     invars = [*variables, *jaxpr.invars]
     return jaxpr.replace(constvars=[], invars=invars, outvars=outvars, eqns=eqns), constants
 
@@ -150,7 +154,7 @@ def _trace(function: Callable[..., Any], examples: tuple[Any, ...]) -> tuple[Any
         raise
 
 
-def stage(function: Callable[..., Any], *examples: Any) -> tuple[Staged, Any]:
+def stage(function: Callable[..., Any], *examples: Draw) -> tuple[Staged, Any]:
     """The staged function, which takes and returns leaves, and the shapes of its result."""
     closed, shapes = _trace(function, examples)
     jaxpr, constants = _with_constants_as_inputs(closed)
@@ -160,3 +164,16 @@ def stage(function: Callable[..., Any], *examples: Any) -> tuple[Staged, Any]:
         known.append(Program(with_rare_branches_looped(jaxpr), len(constants), signature))
     plain = jax.tree.map(lambda leaf: jax.ShapeDtypeStruct(leaf.shape, leaf.dtype), shapes)
     return Staged(known[0], constants), plain
+
+
+def check_draws(staged: Staged, varying: Sequence[bool], where: str) -> None:
+    """Every draw must depend on an input that varies by seed, unless it defines F."""
+    for operation in jaxprs.operations(staged.program.jaxpr, varying):
+        if jaxprs.is_draw(operation.eqn) and not operation.reached:
+            if PART_OF_F in operation.scope:
+                continue
+            raise ValueError(
+                f"{where} draws from a fixed key, so every seed would get the same numbers. "
+                f"{USE_THE_KEY} Make a draw for the whole run in the first update, and one that "
+                "is meant to be constant outside the function."
+            )

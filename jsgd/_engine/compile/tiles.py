@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
-from jsgd._core.fusion import materialised
-from jsgd._core.xla import tuned_jit
+from jsgd._core.xla import materialised, tuned_jit
 from jsgd._engine.compile.kernel import Kernel, Variation
 from jsgd._engine.compile.staging import Staged
 from jsgd._engine.keys import seed_key
@@ -19,7 +19,7 @@ from jsgd._engine.keys import seed_key
 Leaves = list[jax.Array]
 
 
-class Layout(NamedTuple):
+class Tiling(NamedTuple):
     tile: int  # seeds in a tile
     tiles: int  # the most tiles in a group
     records: int  # the most recorded steps in a call
@@ -45,34 +45,34 @@ class Group(NamedTuple):
 class Window(NamedTuple):
     """Advance the first `tiles` tiles from step `start` to `end`, and measure at `stops`."""
 
-    tiles: Any
-    start: Any
-    end: Any
-    stops: Any  # sorted, and padded with at least one step beyond `end`
+    tiles: jax.Array
+    start: jax.Array
+    end: jax.Array
+    stops: jax.Array  # sorted, and padded with at least one step beyond `end`
 
 
-def _at(array: jax.Array, index: Any) -> jax.Array:
+def _at(array: jax.Array, index: jax.Array) -> jax.Array:
     return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
 
 
-def _put(array: jax.Array, entry: jax.Array, index: Any) -> jax.Array:
+def _put(array: jax.Array, entry: jax.Array, index: jax.Array) -> jax.Array:
     return lax.dynamic_update_index_in_dim(array, entry, index, 0, allow_negative_indices=False)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _seed_keys(count: int, key: jax.Array, first_seed: Any) -> jax.Array:
+def _seed_keys(count: int, key: jax.Array, first_seed: np.uint32) -> jax.Array:
     return jax.vmap(seed_key, (None, 0))(key, jnp.arange(count, dtype=jnp.uint32) + first_seed)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _start(layout: Layout, start: Staged, keys: jax.Array) -> Group:
-    keys = keys.reshape(layout.tiles, layout.tile)
-    return Group(keys, jax.vmap(jax.vmap(start, 0, layout.axes(layout.varies.state)))(keys))
+def _start(tiling: Tiling, start: Staged, keys: jax.Array) -> Group:
+    keys = keys.reshape(tiling.tiles, tiling.tile)
+    return Group(keys, jax.vmap(jax.vmap(start, 0, tiling.axes(tiling.varies.state)))(keys))
 
 
-def begin(layout: Layout, kernel: Kernel, key: jax.Array, first_seed: Any) -> Group:
+def begin(tiling: Tiling, kernel: Kernel, key: jax.Array, first_seed: np.uint32) -> Group:
     # Two programs, because the first is slow to compile and the same for nearly every run.
-    return _start(layout, kernel.start, _seed_keys(layout.tiles * layout.tile, key, first_seed))
+    return _start(tiling, kernel.start, _seed_keys(tiling.tiles * tiling.tile, key, first_seed))
 
 
 def _with_seeds_last(leaves: Leaves, axes: list[int | None]) -> Leaves:
@@ -81,23 +81,24 @@ def _with_seeds_last(leaves: Leaves, axes: list[int | None]) -> Leaves:
 
 
 def _run_tile(
-    layout: Layout,
+    tiling: Tiling,
     kernel: Kernel,
     window: Window,
     keys: jax.Array,
     state: Leaves,
     values: jax.Array,
 ) -> tuple[Leaves, jax.Array]:
-    axes, length = layout.axes(layout.varies.state), layout.block_steps
+    axes = tiling.axes(tiling.varies.state)
+    length = tiling.block_steps
     step = jax.vmap(
-        kernel.step, (*axes, *layout.axes(layout.varies.samples), None), axes, axis_size=layout.tile
+        kernel.step, (*axes, *tiling.axes(tiling.varies.samples), None), axes, axis_size=tiling.tile
     )
 
     def draw(block: jax.Array) -> Leaves:
         # Seeds come first at this point: a generator that is transposed is not vectorised.
-        first = [0 if flag else None for flag in layout.varies.samples]
+        first = [0 if flag else None for flag in tiling.varies.samples]
         samples = materialised(jax.vmap(kernel.draw, (0, None), first)(keys, block))
-        return materialised(_with_seeds_last(samples, first)) if layout.seeds_last else samples
+        return materialised(_with_seeds_last(samples, first)) if tiling.seeds_last else samples
 
     def measure(state: Leaves) -> jax.Array:
         # With seeds last, evaluating F for a tile is one matrix product.
@@ -133,30 +134,30 @@ def _run_tile(
     return lax.while_loop(lambda c: unfinished(c[0], c[1], window.end), run_block, carry)[2:]
 
 
-def _finite(layout: Layout, state: Leaves) -> jax.Array:
+def _finite(tiling: Tiling, state: Leaves) -> jax.Array:
     def of_seed(*parameters: jax.Array) -> jax.Array:
         return jnp.all(jnp.stack([jnp.isfinite(leaf).all() for leaf in parameters]))
 
-    chosen = slice(1, 1 + layout.parameter_leaves)
-    axes = tuple(layout.axes(layout.varies.state)[chosen])
-    return jax.vmap(of_seed, axes, axis_size=layout.tile)(*state[chosen])
+    chosen = slice(1, 1 + tiling.parameter_leaves)
+    axes = tuple(tiling.axes(tiling.varies.state)[chosen])
+    return jax.vmap(of_seed, axes, axis_size=tiling.tile)(*state[chosen])
 
 
 @tuned_jit
 def advance(
-    layout: Layout, kernel: Kernel, group: Group, packed: jax.Array
+    tiling: Tiling, kernel: Kernel, group: Group, packed: jax.Array
 ) -> tuple[Leaves, jax.Array, jax.Array]:
     """Runs a window, given as one array. Returns the state, the metrics as
     [tile, stop, metric, seed], and whether each seed's parameters are finite at the end."""
     window = Window(packed[0], packed[1], packed[2], packed[3:])
-    shape = (layout.records + 1, *kernel.measure.outputs[0].shape, layout.tile)
+    shape = (tiling.records + 1, *kernel.measure.outputs[0].shape, tiling.tile)
 
     def run(tile: jax.Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
         state = [_at(leaf, tile) for leaf in carry[0]]
         keys = _at(group.keys, tile)
-        state, values = _run_tile(layout, kernel, window, keys, state, jnp.zeros(shape))
-        results = (state, values, _finite(layout, state))
+        state, values = _run_tile(tiling, kernel, window, keys, state, jnp.zeros(shape))
+        results = (state, values, _finite(tiling, state))
         return jax.tree.map(lambda whole, part: _put(whole, part, tile), carry, results)
 
-    empty = jnp.zeros((layout.tiles, *shape)), jnp.ones((layout.tiles, layout.tile), bool)
+    empty = jnp.zeros((tiling.tiles, *shape)), jnp.ones((tiling.tiles, tiling.tile), bool)
     return lax.fori_loop(jnp.int32(0), window.tiles, run, (group.state, *empty))

@@ -10,9 +10,8 @@ import jax
 import numpy as np
 
 from jsgd._core import storage
-from jsgd._core.checks import Floats
-from jsgd._core.exports import PathLike
-from jsgd._engine.run.groups import Leg, Tally
+from jsgd._core.types import Floats, PathLike
+from jsgd._engine.run.groups import GroupState, Totals
 
 SAVE_SECONDS = 5.0
 _RUN_TO_SAVE_RATIO = 20
@@ -27,8 +26,8 @@ class Checkpoint:
     identity: dict[str, str]
     lanes: int  # fixes how the seeds are grouped, so a resumed run repeats to the last bit
     merged: int = 0
-    total: Tally | None = None
-    legs: dict[str, Leg] = dataclasses.field(default_factory=dict)  # by their first seed
+    total: Totals | None = None
+    legs: dict[str, GroupState] = dataclasses.field(default_factory=dict)  # by their first seed
     kept: Floats | None = None  # the values of single seeds, where those are asked for
 
 
@@ -36,7 +35,8 @@ class Saver:
     def __init__(self, path: PathLike, calls_back: bool) -> None:
         self._calls_back = calls_back
         several = f".{jax.process_index()}-of-{jax.process_count()}" * (jax.process_count() > 1)
-        self._path, self._due = Path(f"{path}{several}"), 0.0
+        self._path = Path(f"{path}{several}")
+        self._due = 0.0
 
     def resumed(self, fresh: Checkpoint) -> Checkpoint:
         """What the file holds, if there is one and it belongs to this run."""

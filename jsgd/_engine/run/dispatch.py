@@ -10,20 +10,20 @@ from typing import Any
 
 import jax
 
-from jsgd._engine.compile.tiles import Layout
+from jsgd._engine.compile.tiles import Tiling
 from jsgd._engine.run.checkpoints import Checkpoint, Saver
-from jsgd._engine.run.groups import GroupRunner, Tally
+from jsgd._engine.run.groups import GroupRunner, Totals
 from jsgd._engine.run.planning import worker_count
 
 _POLL_SECONDS = 0.25
 
 
-def _split(seeds: range, layout: Layout, lanes: int) -> Iterator[range]:
+def _split(seeds: range, tiling: Tiling, lanes: int) -> Iterator[range]:
     """Groups of whole tiles, about equal in size, whose number is a multiple of `lanes`."""
-    tiles = layout.tiles_for(len(seeds))
-    groups = min(tiles, lanes * -(-tiles // (layout.tiles * lanes)))
+    tiles = tiling.tiles_for(len(seeds))
+    groups = min(tiles, lanes * -(-tiles // (tiling.tiles * lanes)))
     for k in range(groups):
-        yield seeds[tiles * k // groups * layout.tile : tiles * (k + 1) // groups * layout.tile]
+        yield seeds[tiles * k // groups * tiling.tile : tiles * (k + 1) // groups * tiling.tile]
 
 
 def _on_device(runner: GroupRunner, device: Any) -> GroupRunner:
@@ -35,33 +35,35 @@ def _on_device(runner: GroupRunner, device: Any) -> GroupRunner:
     return dataclasses.replace(runner, kernel=kernel, key=jax.device_put(runner.key, device))
 
 
-def run_locally(runner: GroupRunner, seeds: range, state: Checkpoint, saver: Saver | None) -> Tally:
+def run_locally(
+    runner: GroupRunner, seeds: range, state: Checkpoint, saver: Saver | None
+) -> Totals:
     """A fixed order of merging makes results repeat, and a short queue bounds memory."""
     workers = worker_count()
-    devices = jax.local_devices()[: runner.layout.tiles_for(len(seeds))]
+    devices = jax.local_devices()[: runner.tiling.tiles_for(len(seeds))]
     runners = [_on_device(runner, device if len(devices) > 1 else None) for device in devices]
     groups = itertools.islice(
-        enumerate(_split(seeds, runner.layout, state.lanes)), state.merged, None
+        enumerate(_split(seeds, runner.tiling, state.lanes)), state.merged, None
     )
     if state.total is not None:
         runner.on_progress(
-            sum(map(len, itertools.islice(_split(seeds, runner.layout, state.lanes), state.merged)))
+            sum(map(len, itertools.islice(_split(seeds, runner.tiling, state.lanes), state.merged)))
             * runner.steps
         )
     with ThreadPoolExecutor(workers, "jsgd") as pool:
         try:
             if runner.pace.block == math.inf:  # or the workers would race to it, and time it
                 list(pool.map(GroupRunner.compile, runners))
-            legs = None if saver is None else state.legs
-            jobs = ((g, pool.submit(runners[k % len(runners)].run, g, legs)) for k, g in groups)
+            unmerged = None if saver is None else state.legs
+            jobs = ((g, pool.submit(runners[k % len(runners)].run, g, unmerged)) for k, g in groups)
             queue = collections.deque(itertools.islice(jobs, 2 * workers))
             while queue:
                 group, future = queue[0]
                 if wait([future], _POLL_SECONDS).done:
                     queue.popleft()
                     queue.extend(itertools.islice(jobs, 1))
-                    tally = future.result()
-                    state.total = tally if state.total is None else state.total.merge(tally)
+                    totals = future.result()
+                    state.total = totals if state.total is None else state.total.merge(totals)
                     state.merged += 1
                     state.legs.pop(str(group.start), None)
                 if saver is not None:

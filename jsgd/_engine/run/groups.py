@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from jsgd._core.checks import Floats
-from jsgd._core.steps import Steps
 from jsgd._core.storage import stored
+from jsgd._core.types import Floats, Steps
 from jsgd._engine.compile.kernel import Kernel
-from jsgd._engine.compile.tiles import Group, Layout, advance, begin
+from jsgd._engine.compile.tiles import Group, Tiling, advance, begin
 from jsgd._engine.keys import with_keys_like, without_keys
 
 # Takes values as [stop, metric, seed], with the stops and seeds that they belong to. Returns
@@ -36,19 +35,19 @@ class Divergence(NamedTuple):
 
 
 @stored("Tally")
-class Tally(NamedTuple):
+class Totals(NamedTuple):
     statistics: tuple[Any, ...]
     diverged: int
     first: Divergence | None
 
-    def merge(self, other: "Tally") -> "Tally":
+    def merge(self, other: "Totals") -> "Totals":
         merged = tuple(a.merge(b) for a, b in zip(self.statistics, other.statistics, strict=True))
         first = min(filter(None, (self.first, other.first)), default=None)
-        return Tally(merged, self.diverged + other.diverged, first)
+        return Totals(merged, self.diverged + other.diverged, first)
 
 
 @stored("Leg")
-class Leg(NamedTuple):
+class GroupState(NamedTuple):
     """A group of seeds on its way."""
 
     t: int
@@ -62,7 +61,7 @@ class Leg(NamedTuple):
     def statistics(self) -> tuple[Any, ...]:
         return jax.tree.map(lambda *pieces: np.concatenate(pieces), *map(tuple, self.parts))
 
-    def on_host(self) -> "Leg":
+    def on_host(self) -> "GroupState":
         state = [np.asarray(leaf) for leaf in without_keys(self.state)]
         return self._replace(state=state, parts=[self.statistics()] if self.parts else [])
 
@@ -86,7 +85,7 @@ class Pace:
 
 @dataclasses.dataclass
 class GroupRunner:
-    layout: Layout
+    tiling: Tiling
     kernel: Kernel
     key: jax.Array
     stops: Steps
@@ -101,12 +100,13 @@ class GroupRunner:
     ) -> tuple[Group, Floats, np.ndarray]:
         if self.cancelled.is_set():
             raise CancelledError
-        tiles = self.layout.tiles_for(len(seeds))
-        window = np.full(self.layout.records + 4, _BEYOND, np.int32)
-        window[:3], window[3 : 3 + len(stops)] = (tiles, start, end), stops
-        state, values, finite = advance(self.layout, self.kernel, group, window)
+        tiles = self.tiling.tiles_for(len(seeds))
+        window = np.full(self.tiling.records + 4, _BEYOND, np.int32)
+        window[:3] = (tiles, start, end)
+        window[3 : 3 + len(stops)] = stops
+        state, values, finite = advance(self.tiling, self.kernel, group, window)
         by_stop = np.asarray(values)[:tiles, : len(stops)].transpose(1, 2, 0, 3)
-        by_stop = by_stop.reshape(*by_stop.shape[:2], tiles * self.layout.tile)[..., : len(seeds)]
+        by_stop = by_stop.reshape(*by_stop.shape[:2], tiles * self.tiling.tile)[..., : len(seeds)]
         return Group(group.keys, state), by_stop, np.asarray(finite).ravel()[: len(seeds)]
 
     def compile(self) -> None:
@@ -116,7 +116,7 @@ class GroupRunner:
     def first_steps(self, seeds: range, stops: Steps) -> Floats:
         """The values at a few early stops, for seeds from 0 that fit one group, in one call."""
         with jax.enable_x64(True):
-            group = begin(self.layout, self.kernel, self.key, np.uint32(0))
+            group = begin(self.tiling, self.kernel, self.key, np.uint32(0))
             return self._advance(group, seeds, 0, int(stops.max(initial=0)), stops)[1]
 
     def _bisect(self, group: Group, seeds: range, start: int, end: int) -> Divergence:
@@ -128,48 +128,52 @@ class GroupRunner:
                 return Divergence(end, seeds[int(np.argmin(finite))])
             group, start, end = (moved, middle, end) if finite.all() else (group, start, middle)
 
-    def _next_window(self, leg: Leg, tiles: int) -> tuple[int, slice]:
+    def _next_window(self, so_far: GroupState, tiles: int) -> tuple[int, slice]:
         """Where the next call ends, and which stops it records."""
-        length, (blocks, records) = self.layout.block_steps, self.pace.allowance(tiles)
-        end = min(self.steps, (leg.t // length + blocks) * length)
-        last = min(leg.row + min(records, self.layout.records), len(self.stops))
+        length = self.tiling.block_steps
+        (blocks, records) = self.pace.allowance(tiles)
+        end = min(self.steps, (so_far.t // length + blocks) * length)
+        last = min(so_far.row + min(records, self.tiling.records), len(self.stops))
         if last < len(self.stops) and self.stops[last] <= end:
             end = int(self.stops[last - 1])
-        return end, slice(leg.row, int(np.searchsorted(self.stops, end, side="right")))
+        return end, slice(so_far.row, int(np.searchsorted(self.stops, end, side="right")))
 
-    def _next_leg(self, leg: Leg, keys: jax.Array, seeds: range) -> Leg:
-        group, tiles = Group(keys, leg.state), self.layout.tiles_for(len(seeds))
-        end, rows = self._next_window(leg, tiles)
+    def _advanced(self, so_far: GroupState, keys: jax.Array, seeds: range) -> GroupState:
+        group = Group(keys, so_far.state)
+        tiles = self.tiling.tiles_for(len(seeds))
+        end, rows = self._next_window(so_far, tiles)
         began = time.perf_counter()
-        moved, values, finite = self._advance(group, seeds, leg.t, end, self.stops[rows])
-        blocks = (end - leg.t) / self.layout.block_steps
+        moved, values, finite = self._advance(group, seeds, so_far.t, end, self.stops[rows])
+        blocks = (end - so_far.t) / self.tiling.block_steps
         self.pace.observe((time.perf_counter() - began) / tiles, blocks, len(values))
-        overflow, broken, parts = leg.overflow, leg.broken, leg.parts
+        overflow = so_far.overflow
+        broken = so_far.broken
+        parts = so_far.parts
         if overflow is None and not finite.all():
-            overflow = self._bisect(group, seeds, leg.t, end)
-        healthy = leg.healthy & finite
+            overflow = self._bisect(group, seeds, so_far.t, end)
+        healthy = so_far.healthy & finite
         if len(values):
             parts = [*parts, self.summarise(values, rows, slice(seeds.start, seeds.stop))]
             if len(parts) > _MAX_PARTS:
-                parts = [leg._replace(parts=parts).statistics()]
+                parts = [so_far._replace(parts=parts).statistics()]
             if not (sound := np.isfinite(values)).all():
                 stop, seed = divmod(int(np.argmin(sound.all(axis=1))), len(seeds))
-                broken = broken or Divergence(int(self.stops[leg.row + stop]), seeds[seed])
+                broken = broken or Divergence(int(self.stops[so_far.row + stop]), seeds[seed])
                 healthy &= sound.all(axis=(0, 1))
-        self.on_progress((end - leg.t) * len(seeds))
-        return Leg(end, rows.stop, moved.state, parts, healthy, overflow, broken)
+        self.on_progress((end - so_far.t) * len(seeds))
+        return GroupState(end, rows.stop, moved.state, parts, healthy, overflow, broken)
 
-    def run(self, seeds: range, legs: dict[str, Leg] | None = None) -> Tally:
-        """If there are `legs`, it resumes from its own, and keeps that up to date."""
+    def run(self, seeds: range, unmerged: dict[str, GroupState] | None = None) -> Totals:
+        """If there are `unmerged`, it resumes from its own, and keeps that up to date."""
         with jax.enable_x64(True):  # the scope is per thread
-            keys, state = begin(self.layout, self.kernel, self.key, np.uint32(seeds.start))
-            leg = Leg(0, 0, state, [], np.ones(len(seeds), bool), None, None)
-            if legs is not None and (saved := legs.get(str(seeds.start))) is not None:
-                leg = saved._replace(state=with_keys_like(state, saved.state))
-                self.on_progress(leg.t * len(seeds))
-            while leg.t < self.steps:
-                leg = self._next_leg(leg, keys, seeds)
-                if legs is not None:
-                    legs[str(seeds.start)] = leg
-        first = min(filter(None, (leg.overflow, leg.broken)), default=None)
-        return Tally(leg.statistics(), int(np.sum(~leg.healthy)), first)
+            keys, state = begin(self.tiling, self.kernel, self.key, np.uint32(seeds.start))
+            so_far = GroupState(0, 0, state, [], np.ones(len(seeds), bool), None, None)
+            if unmerged is not None and (saved := unmerged.get(str(seeds.start))) is not None:
+                so_far = saved._replace(state=with_keys_like(state, saved.state))
+                self.on_progress(so_far.t * len(seeds))
+            while so_far.t < self.steps:
+                so_far = self._advanced(so_far, keys, seeds)
+                if unmerged is not None:
+                    unmerged[str(seeds.start)] = so_far
+        first = min(filter(None, (so_far.overflow, so_far.broken)), default=None)
+        return Totals(so_far.statistics(), int(np.sum(~so_far.healthy)), first)

@@ -11,7 +11,8 @@ from jsgd._core import storage
 
 
 def own_share(seeds: range) -> range:
-    index, count = jax.process_index(), jax.process_count()
+    index = jax.process_index()
+    count = jax.process_count()
     return seeds[len(seeds) * index // count : len(seeds) * (index + 1) // count]
 
 

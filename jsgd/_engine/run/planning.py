@@ -8,17 +8,21 @@ import jax
 from jsgd._core.memory import check_memory
 from jsgd._engine.compile.kernel import Kernel, variation
 from jsgd._engine.compile.staging import Staged
-from jsgd._engine.compile.tiles import Layout
+from jsgd._engine.compile.tiles import Tiling
 from jsgd._engine.dynamics import Dynamics
 from jsgd.problems.linear.objective import CHUNK_ROWS
 
 _TILE_NUMBERS = 2**15  # keeps a tile's widest array in the second-level cache
-_MIN_TILE, _MAX_TILE = 4, 128
+_MIN_TILE = 4
+_MAX_TILE = 128
 _TILE_BYTES = 32 * 2**20
 # Every call copies a whole group's state, however few of its seeds are in use.
-_GROUP_SEEDS, _GROUP_BYTES = 2048, 4 * 2**20
+_GROUP_SEEDS = 2048
+_GROUP_BYTES = 4 * 2**20
 _SHORT_VECTOR = 32  # up to this length, loops vectorise better across seeds
-_NARROW_TILE, _FEW_SEEDS, _LONG_RUN = 32, 1024, 2**16
+_NARROW_TILE = 32
+_FEW_SEEDS = 1024
+_LONG_RUN = 2**16
 _RECORDS_PER_CALL = 128
 _ACCELERATOR_SEEDS = 16_384
 _ACCELERATOR_SHARE = 1 / 8  # of its memory, for what is counted here; XLA needs room beside that
@@ -57,8 +61,9 @@ def _bytes(staged: Staged) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in staged.outputs)
 
 
-def plan(dynamics: Dynamics, kernel: Kernel) -> Layout:
-    problem, sizes = dynamics.problem, [leaf.size for leaf in jax.tree.leaves(dynamics.problem.x0)]
+def plan(dynamics: Dynamics, kernel: Kernel) -> Tiling:
+    problem = dynamics.problem
+    sizes = [leaf.size for leaf in jax.tree.leaves(dynamics.problem.x0)]
     widest = max(problem.objective.numbers_read(problem.batch_size), *sizes)
     held = _bytes(kernel.start) + _bytes(kernel.draw)
     if (memory := accelerator_bytes()) is None:
@@ -68,10 +73,10 @@ def plan(dynamics: Dynamics, kernel: Kernel) -> Layout:
         needed = 3 * worker_count() * (seeds * _bytes(kernel.start) + tile * (held + 8 * widest))
         check_memory(needed, "Use a smaller batch, model or method state.")
     else:
-        margins = min(problem.objective.rows or 0, CHUNK_ROWS)
+        margins = min(problem.rows or 0, CHUNK_ROWS)
         each = held + 8 * (widest + margins + _RECORDS_PER_CALL * len(dynamics.metrics))
         seeds = tile = _power_of_two(_ACCELERATOR_SHARE * memory / each, 1, _ACCELERATOR_SEEDS)
-    return Layout(
+    return Tiling(
         tile,
         seeds // tile,
         _RECORDS_PER_CALL,
@@ -82,9 +87,9 @@ def plan(dynamics: Dynamics, kernel: Kernel) -> Layout:
     )
 
 
-def for_run(layout: Layout, seeds: int, steps: int) -> Layout:
+def for_run(tiling: Tiling, seeds: int, steps: int) -> Tiling:
     """A few seeds in full tiles leave cores idle. In a long run, that outweighs a compilation."""
     if seeds > _FEW_SEEDS or steps < _LONG_RUN or accelerator_bytes() is not None:
-        return layout
-    tile = min(layout.tile, _NARROW_TILE)
-    return layout._replace(tile=tile, tiles=layout.tiles * layout.tile // tile)
+        return tiling
+    tile = min(tiling.tile, _NARROW_TILE)
+    return tiling._replace(tile=tile, tiles=tiling.tiles * tiling.tile // tile)

@@ -11,60 +11,51 @@ import numpy as np
 from jax import lax
 
 from jsgd._core import checks
-from jsgd._engine.compile import jaxprs
+from jsgd._core.trees import static
+from jsgd._core.types import Draw, Params, Tree
+from jsgd._engine.compile.jaxprs import identity_of
 from jsgd.problems.custom.skeleton import Skeleton
 from jsgd.problems.custom.supplied import SuppliedAnalysis
-from jsgd.problems.objective import Objective, pytree, static, to_device
-from jsgd.problems.problem import Problem, like
-from jsgd.problems.sampling.randomness import default_key
-from jsgd.problems.sampling.samplers import Rows, take
+from jsgd.problems.objective import PART_OF_F, Objective, RowObjective
+from jsgd.problems.problem import Problem
+from jsgd.problems.sampling.randomness import Batch, default_key, take
 
 Function = Callable[..., Any]
 _CHUNK_ROWS = 256
-# Names the scope of code that defines F, where a draw from a fixed key is just a constant.
-PART_OF_F = "part_of_F"
 
 
-@pytree
 class CustomObjective(Objective):
     """Its methods are not jitted, so that what the user's functions close over is read anew."""
 
     skeleton: Skeleton = static()
     example_loss: Function | None = static()
 
-    def assemble(self, x: Any) -> Any:
+    def assemble(self, x: Params) -> Tree:
         return self.skeleton.assemble(x)
 
-    def parameters(self, model: Any) -> Any:
+    def parameters(self, model: Tree) -> Params:
         return self.skeleton.parameters(model)
 
-    def _one_loss(self, x: Any, example: Any) -> jax.Array:
+    def _one_loss(self, x: Params, example: Draw) -> jax.Array:
         assert self.example_loss is not None
         value = jnp.asarray(self.example_loss(self.assemble(x), example))
         if value.size != 1:
             raise ValueError(f"loss must return one number for one example; got {value.shape}")
         return value.reshape(())
 
-    def _losses(self, x: Any, examples: Any) -> jax.Array:
+    def _losses(self, x: Params, examples: Draw) -> jax.Array:
         return jax.vmap(self._one_loss, (None, 0))(x, examples)
 
-    def grad(self, x: Any, sample: Any) -> Any:
-        return jax.grad(self.loss)(x, sample)
 
-    def full_grad(self, x: Any) -> Any:
-        return jax.grad(self.value)(x)
+class FiniteSum(CustomObjective, RowObjective):
+    data: Tree
 
-
-@pytree
-class FiniteSum(CustomObjective):
-    data: Any
-
-    def _one_loss(self, x: Any, example: Any) -> jax.Array:
+    def _one_loss(self, x: Params, example: Draw) -> jax.Array:
         with jax.named_scope(PART_OF_F):
             return CustomObjective._one_loss(self, x, example)
 
-    def version(self, x: Any) -> Hashable:
-        return _version(self._one_loss, x, jax.tree.map(lambda column: column[0], self.data))
+    def version(self, x: Params) -> Hashable:
+        return identity_of(self._one_loss, x, jax.tree.map(lambda column: column[0], self.data))
 
     @property
     def rows(self) -> int:
@@ -73,29 +64,28 @@ class FiniteSum(CustomObjective):
     def numbers_read(self, batch: int) -> int:
         return batch * sum(math.prod(leaf.shape[1:]) for leaf in jax.tree.leaves(self.data))
 
-    def _examples(self, indices: jax.Array | None) -> Any:
+    def _examples(self, indices: jax.Array | None) -> Tree:
         return self.data if indices is None else jax.tree.map(lambda a: take(a, indices), self.data)
 
-    def loss(self, x: Any, sample: Rows) -> jax.Array:
+    def loss(self, x: Params, sample: Batch) -> jax.Array:
         return sample.weighted(self._losses(x, self._examples(sample.indices))).mean()
 
-    def row_entries(self, x: Any, indices: jax.Array | None) -> Any:
+    def row_entries(self, x: Params, indices: jax.Array | None) -> Tree:
         return jax.vmap(jax.grad(self._one_loss), (None, 0))(x, self._examples(indices))
 
-    def weighted_sum(self, entries: Any, indices: jax.Array | None, weights: jax.Array) -> Any:
+    def weighted_sum(self, entries: Tree, indices: jax.Array | None, weights: jax.Array) -> Params:
         return jax.tree.map(lambda column: jnp.tensordot(weights, column, 1), entries)
 
-    def value(self, x: Any) -> jax.Array:
+    def value(self, x: Params) -> jax.Array:
         loss = jax.checkpoint(functools.partial(self._one_loss, x))
         return lax.map(loss, self.data, batch_size=_CHUNK_ROWS).mean()
 
 
-@pytree
 class Stochastic(CustomObjective):
     sample: Function = static()
     example_grad: Function | None = static()
     expected_loss: Function | None = static()
-    sample_size: int = static()
+    sample_size: int
 
     @property
     def has_loss(self) -> bool:
@@ -108,51 +98,45 @@ class Stochastic(CustomObjective):
     def numbers_drawn(self, batch: int) -> int:
         return batch * self.sample_size
 
-    def draw(self, key: jax.Array, steps: int, batch: int) -> Any:
+    def draw(self, key: jax.Array, steps: int, batch: int) -> Draw:
         return jax.vmap(jax.vmap(self.sample))(jax.random.split(default_key(key), (steps, batch)))
 
-    def loss(self, x: Any, sample: Any) -> jax.Array:
+    def loss(self, x: Params, sample: Draw) -> jax.Array:
         return self._losses(x, sample).mean()
 
-    def grad(self, x: Any, sample: Any) -> Any:
+    def grad(self, x: Params, sample: Draw) -> Params:
         if self.example_grad is None:
             return super().grad(x, sample)
         grads = jax.vmap(functools.partial(self.example_grad, self.assemble(x)))(sample)
         mean = jax.tree.map(lambda leaf: leaf.mean(axis=0), grads)
-        return like("the result of grad", self.parameters(mean), x)
+        return checks.conformed("the result of grad", self.parameters(mean), x)
 
-    def value(self, x: Any) -> jax.Array:
+    def value(self, x: Params) -> jax.Array:
         assert self.expected_loss is not None
         with jax.named_scope(PART_OF_F):
             return jnp.reshape(self.expected_loss(self.assemble(x)), ())
 
-    def version(self, x: Any) -> Hashable:
-        return _version(self.value, x)
-
-
-def _version(function: Function, *arguments: Any) -> Hashable:
-    with jax.enable_x64(True):
-        closed = jax.make_jaxpr(lambda *fresh: function(*fresh))(*to_device(arguments))
-    return object() if jaxprs.calls_back(closed.jaxpr) else jaxprs.describe(closed)
-
-
-def _function(name: str, function: Any, optional: bool = False) -> Any:
-    if not callable(function) and not (optional and function is None):
-        raise checks.refuse(name, "a function", function)
-    return function
+    def version(self, x: Params) -> Hashable:
+        return identity_of(self.value, x)
 
 
 def _problem(
-    name: str, objective: CustomObjective, x0: Any, x_star: Any, constants: Mapping[str, Any] | None
+    name: str,
+    objective: CustomObjective,
+    x0: Params,
+    x_star: Params,
+    constants: Mapping[str, Any] | None,
 ) -> Problem:
     start = jax.tree.map(functools.partial(checks.finite_array, "x0"), objective.parameters(x0))
     given = dict(constants or {})
     x_star = given.pop("x_star", x_star)
-    minimiser = None if x_star is None else like("x_star", objective.parameters(x_star), start)
+    minimiser = (
+        None if x_star is None else checks.conformed("x_star", objective.parameters(x_star), start)
+    )
     return Problem(name, objective, SuppliedAnalysis(given, minimiser), start)
 
 
-def _column(leaf: Any) -> np.ndarray:
+def _column(leaf: Tree) -> np.ndarray:
     array = np.array(leaf.toarray() if hasattr(leaf, "toarray") else leaf)
     if array.ndim == 0:
         raise checks.refuse("data", "arrays with one row for each example", leaf)
@@ -161,10 +145,10 @@ def _column(leaf: Any) -> np.ndarray:
 
 def finite_sum(
     loss: Function,
-    data: Any,
+    data: Tree,
     *,
-    x0: Any,
-    x_star: Any = None,
+    x0: Params,
+    x_star: Params = None,
     constants: Mapping[str, Any] | None = None,
 ) -> Problem:
     """F(x) is the mean of `loss(x, example)` over the examples in `data`.
@@ -183,18 +167,19 @@ def finite_sum(
     lengths = sorted({len(leaf) for leaf in jax.tree.leaves(columns)})
     if len(lengths) != 1 or lengths[0] == 0:
         raise checks.refuse("data", "arrays that have the same, positive number of rows", lengths)
-    objective = FiniteSum(Skeleton.of(x0), _function("loss", loss), columns)
+    checks.function("loss", loss)
+    objective = FiniteSum(Skeleton.of(x0), loss, columns)
     return _problem(f"finite sum of {lengths[0]}", objective, x0, x_star, constants)
 
 
 def stochastic(
     sample: Function,
     *,
-    x0: Any,
+    x0: Params,
     loss: Function | None = None,
     grad: Function | None = None,
     value: Function | None = None,
-    x_star: Any = None,
+    x_star: Params = None,
     constants: Mapping[str, Any] | None = None,
 ) -> Problem:
     """F(x) = E loss(x, ξ), with ξ = `sample(key)`; or, given only `grad`, a root of E grad(x, ξ).
@@ -211,14 +196,11 @@ def stochastic(
     """
     if loss is None and grad is None:
         raise ValueError("stochastic needs loss or grad; got neither")
+    checks.function("sample", sample)
+    for name, given in {"loss": loss, "grad": grad, "value": value}.items():
+        checks.function(name, given, optional=True)
     with jax.enable_x64(True):
-        shapes = jax.eval_shape(lambda: _function("sample", sample)(jax.random.key(0)))
-    objective = Stochastic(
-        Skeleton.of(x0),
-        _function("loss", loss, optional=True),
-        sample,
-        _function("grad", grad, optional=True),
-        _function("value", value, optional=True),
-        sum(leaf.size for leaf in jax.tree.leaves(shapes)),
-    )
+        shapes = jax.eval_shape(lambda: sample(jax.random.key(0)))
+    size = sum(leaf.size for leaf in jax.tree.leaves(shapes))
+    objective = Stochastic(Skeleton.of(x0), loss, sample, grad, value, size)
     return _problem("stochastic problem", objective, x0, x_star, constants)

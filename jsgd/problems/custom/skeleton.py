@@ -9,20 +9,21 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.types import Params, Tree
 
 
-def _is_equinox_layer(node: Any) -> bool:
+def _is_equinox_layer(node: Tree) -> bool:
     return type(node).__module__.partition(".")[0] == "equinox"
 
 
-def _without_settings(node: Any) -> Any:
+def _without_settings(node: Tree) -> Tree:
     """Blanks the Python numbers in Equinox's own layers: they are settings, like a dropout rate."""
     if not _is_equinox_layer(node):
         return node
     return jax.tree.map(lambda leaf: "" if isinstance(leaf, int | float) else leaf, node)
 
 
-def _is_parameter(path: tuple[Any, ...], leaf: Any) -> bool:
+def _is_parameter(path: tuple[Any, ...], leaf: Tree) -> bool:
     if not isinstance(leaf, np.ndarray | jax.Array | numbers.Real):
         return False
     dtype = leaf.dtype if hasattr(leaf, "dtype") else np.asarray(leaf).dtype
@@ -32,7 +33,7 @@ def _is_parameter(path: tuple[Any, ...], leaf: Any) -> bool:
     return bool(jnp.issubdtype(dtype, jnp.inexact) or whole)
 
 
-def _as_tree(model: Any) -> Any:
+def _as_tree(model: Tree) -> Tree:
     vector = isinstance(model, list) and all(isinstance(v, numbers.Real) for v in model)
     return np.array(model) if vector else model
 
@@ -45,7 +46,7 @@ class Skeleton:
     leaves: tuple[Any, ...]  # None where a parameter goes
 
     @classmethod
-    def of(cls, model: Any) -> "Skeleton":
+    def of(cls, model: Tree) -> "Skeleton":
         leaves, structure = jax.tree.flatten(_as_tree(model))
         masked = jax.tree.map(_without_settings, _as_tree(model), is_leaf=_is_equinox_layer)
         trained = [_is_parameter(*entry) for entry in jax.tree.leaves_with_path(masked)]
@@ -54,11 +55,11 @@ class Skeleton:
         fixed = (None if free else leaf for free, leaf in zip(trained, leaves, strict=True))
         return cls(structure, tuple(fixed))
 
-    def parameters(self, model: Any) -> Any:
+    def parameters(self, model: Tree) -> Params:
         leaves = self.structure.flatten_up_to(_as_tree(model))
         pairs = zip(leaves, self.leaves, strict=True)
         return self.structure.unflatten(leaf if fixed is None else None for leaf, fixed in pairs)
 
-    def assemble(self, parameters: Any) -> Any:
+    def assemble(self, parameters: Params) -> Tree:
         free = iter(jax.tree.leaves(parameters))
         return self.structure.unflatten(next(free) if v is None else v for v in self.leaves)

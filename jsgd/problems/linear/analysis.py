@@ -1,15 +1,17 @@
 """Constants of linear models."""
 
 import functools
+import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 
-from jsgd._core.checks import Floats
-from jsgd._core.precision import EPSILON
-from jsgd.problems.analysis import ROUNDING, Analysis, Ball, Frontier, SlopeLimit
+from jsgd._core.precision import EPSILON, ROUNDING
+from jsgd._core.trees import digest
+from jsgd._core.types import Floats
+from jsgd.problems.analysis import Analysis, Frontier, SlopeLimit
+from jsgd.problems.domains import EVERYWHERE, Ball, Domain
 from jsgd.problems.linear.objective import LinearModel
 from jsgd.problems.linear.solver import Solver
 from jsgd.problems.objective import Optimum
@@ -22,7 +24,7 @@ def _squared_norms(features: Floats) -> Floats:
     return np.einsum("ij,ij->i", features, features)
 
 
-def _variance(A: Floats, slopes: Floats, mean: Floats, weights: Any) -> float:
+def _variance(A: Floats, slopes: Floats, mean: Floats, weights: Floats | float) -> float:
     """Of weightᵢ·slopeᵢ·aᵢ about its mean, when row i has the probability 1/(n·weightᵢ)."""
     return float(np.mean(_squared_norms((weights * slopes)[:, None] * A - mean) / weights))
 
@@ -47,21 +49,14 @@ class UnresolvedLeastSquares(Analysis):
     """Columns so nearly dependent that float64 cannot find x*. Only the curvature is bounded."""
 
     non_negative = True
+    convex = True
+    lower_bound = 0.0
 
     def __init__(self, features: Floats, root: Floats, l2: float) -> None:
-        self._sizes, self._root, self._l2 = _squared_norms(features), root, l2
-
-    @property
-    def convex(self) -> bool:
-        return True
-
-    @property
-    def mu(self) -> float:
-        return self._l2
-
-    @property
-    def lower_bound(self) -> float:
-        return 0.0
+        self._sizes = _squared_norms(features)
+        self._root = root
+        self._l2 = l2
+        self.mu = l2
 
     @functools.cached_property
     def L(self) -> float:  # type: ignore[override]
@@ -78,8 +73,10 @@ class LeastSquaresAnalysis(QuadraticAnalysis):
         self, features: Floats, targets: Floats, l2: float, factors: grading.Factors, along: Floats
     ) -> None:
         """`along` has the targets' root mean square along each left singular vector."""
-        rows, (_, singular, right) = len(features), factors
-        h, pull = singular**2 + l2, singular * along
+        rows = len(features)
+        (_, singular, right) = factors
+        h = singular**2 + l2
+        pull = singular * along
         minimiser = (pull / np.where(h > 0, h, 1.0)) @ right
         residuals = features @ minimiser - targets
         terms = np.abs(features) @ np.abs(minimiser)
@@ -87,31 +84,30 @@ class LeastSquaresAnalysis(QuadraticAnalysis):
             residuals = np.zeros(rows)
         minimum = float(residuals @ residuals / rows + l2 * minimiser @ minimiser) / 2
         super().__init__(Spectrum(h, right.T), minimiser, minimum)
-        self.features, self.residuals, self.l2 = features, residuals, l2
+        self.features = features
+        self.residuals = residuals
+        self.l2 = l2
+        self.mu_each = l2
         self.data_curvatures = singular**2  # the Hessian's eigenvalues without the l2 term
 
     def rows_in_basis(self) -> Floats:
         """Along a direction in which the data is flat, they are 0 and not rounding."""
         return self.hessian.into_basis(self.features) * (self.data_curvatures > 0)
 
-    @property
-    def L_max(self) -> float:
+    @functools.cached_property
+    def L_max(self) -> float:  # type: ignore[override]
         return float(np.max(self.weights * _squared_norms(self.features))) + self.l2
-
-    @property
-    def mu_each(self) -> float:
-        return self.l2
 
     def importance(self) -> Floats:
         return _squared_norms(self.features) + self.l2
 
     @functools.cached_property
     def noise(self) -> QuadraticVariance:
-        A, r, h = self.rows_in_basis(), self.residuals, self.data_curvatures
-        sizes, mean = (
-            self.weights * _squared_norms(A),
-            -self.l2 * self.hessian.into_basis(self.minimiser),
-        )
+        A = self.rows_in_basis()
+        r = self.residuals
+        h = self.data_curvatures
+        sizes = self.weights * _squared_norms(A)
+        mean = -self.l2 * self.hessian.into_basis(self.minimiser)
         fourth = (A.T * sizes) @ A / len(A)
         Q = fourth - np.diag(h**2)
         spreads = np.sqrt(np.diag(fourth))
@@ -125,13 +121,18 @@ class LipschitzAnalysis(Analysis):
     """For a loss whose slope is at most γ in size."""
 
     non_negative = True
+    lower_bound = 0.0
 
     def __init__(self, model: LinearModel) -> None:
-        self._A, self._loss, self._l2 = model.features, model.link, model.l2
+        self._A = model.features
+        self._loss = model.link
+        self._l2 = model.l2
         self._b = np.zeros(model.rows) if model.offsets is None else model.offsets
         self._norms = np.sqrt(_squared_norms(self._A))
         self._gamma = max(map(abs, self._loss.slope_range))
-        self._solutions: dict[tuple[float, bytes] | None, Optimum | None] = {}
+        self._solutions: dict[str, Optimum | None] = {}
+        self.convex = self._loss.convex
+        self.mu = self.mu_each = self._l2 if self.convex else None
 
     @functools.cached_property
     def _top_eigenvalue(self) -> float:
@@ -143,37 +144,21 @@ class LipschitzAnalysis(Analysis):
         """D, which bounds the norm of the gradient of the mean loss."""
         return self._gamma * float(min(self._norms.mean(), np.sqrt(self._top_eigenvalue)))
 
-    @property
-    def convex(self) -> bool:
-        return self._loss.convex
-
-    @property
-    def mu(self) -> float | None:
-        return self._l2 if self.convex else None
-
-    @property
-    def mu_each(self) -> float | None:
-        return self.mu
-
-    @property
-    def lower_bound(self) -> float:
-        return 0.0
-
-    @property
-    def slope_limit(self) -> SlopeLimit:
+    @functools.cached_property
+    def slope_limit(self) -> SlopeLimit:  # type: ignore[override]
         return SlopeLimit(self._data_gradient, self._l2)
 
     def importance(self) -> Floats:
         curvature = self._loss.max_curvature
         return self._norms if curvature is None else curvature * self._norms**2 + self._l2
 
-    @property
-    def L(self) -> float | None:
+    @functools.cached_property
+    def L(self) -> float | None:  # type: ignore[override]
         curvature = self._loss.max_curvature
         return None if curvature is None else self._l2 + curvature * self._top_eigenvalue
 
-    @property
-    def L_max(self) -> float | None:
+    @functools.cached_property
+    def L_max(self) -> float | None:  # type: ignore[override]
         curvature = self._loss.max_curvature
         return (
             None
@@ -181,24 +166,21 @@ class LipschitzAnalysis(Analysis):
             else self._l2 + curvature * float(np.max(self.weights * self._norms**2))
         )
 
-    def optimum(self, ball: Ball | None) -> Optimum | None:
-        return self._solution(ball) if self.convex else None
+    def minimum_everywhere(self) -> Optimum | None:
+        # Without l2 there may be none, though there is one on any ball.
+        return self.minimum_on_ball(Ball(math.inf)) if self._l2 > 0 else None
 
-    def _solution(self, ball: Ball | None) -> Optimum | None:
-        free = self._solution(None) if ball is not None and self._l2 > 0 else None
-        if ball is not None and free is not None and ball.contains(free.x):
-            return free
-        key = None if ball is None else (ball.radius, np.asarray(ball.center, float).tobytes())
-        if key not in self._solutions:
+    def minimum_on_ball(self, ball: Ball) -> Optimum | None:
+        if self.convex and (key := digest(ball)) not in self._solutions:
             self._solutions[key] = Solver(self._loss, self._A, self._b, self._l2, ball).solve()
-        return self._solutions[key]
+        return self._solutions[key] if self.convex else None
 
     @functools.cached_property
     def variance_at_optimum(self) -> float | None:  # type: ignore[override]
-        optimum = None if self.L is None else self.optimum(None)
+        optimum = None if self.L is None else self.optimum(EVERYWHERE)
         return None if optimum is None else self.variance_at(optimum.x)
 
-    def variance(self, beta: float, ball: Ball | None) -> float:
+    def variance(self, beta: float, ball: Ball) -> float:
         return beta * self._gamma**2 * float(np.mean(self.weights * self._norms**2))
 
     def variance_at(self, x: Floats) -> float:
@@ -207,7 +189,7 @@ class LipschitzAnalysis(Analysis):
         return _variance(self._A, slopes, slopes @ self._A / len(slopes), self.weights)
 
     def frontier(self, beta: float) -> Frontier:
-        anywhere = self.variance(beta, None)
+        anywhere = self.variance(beta, Ball(math.inf))
 
         def least_sigma2(c: float) -> float:
             # Expected smoothness gives a second pair, from the noise at the minimiser.
@@ -219,14 +201,15 @@ class LipschitzAnalysis(Analysis):
 
         return Frontier(1.0, least_sigma2 if self._l2 > 0 else lambda c: anywhere)
 
-    def second_moment(self, beta: float, ball: Ball | None) -> float | None:
-        if ball is None and self._l2 > 0:
+    def second_moment(self, beta: float, ball: Ball) -> float | None:
+        if not ball.bounded and self._l2 > 0:
             return None
-        D, decay = self._data_gradient, 0.0 if ball is None else self._l2 * ball.farthest_from()
+        D = self._data_gradient
+        decay = self._l2 and self._l2 * ball.farthest
         return (1 - beta) * D**2 + self.variance(beta, ball) + 2 * D * decay + decay**2
 
-    def gap_limit(self, ball: Ball | None, reach: Floats) -> Floats | None:
-        if (optimum := self._solution(ball)) is None:
+    def gap_limit(self, domain: Domain, reach: Floats) -> Floats | None:
+        if (optimum := self.optimum(domain)) is None:
             return None
         at_origin = float(self._loss.value(-self._b).mean()) - optimum.lower
         return at_origin + self._data_gradient * reach + self._l2 * reach**2 / 2

@@ -3,6 +3,7 @@
 `value` and `slope` take NumPy or JAX arrays. The rest serves the reference solver, in NumPy.
 """
 
+import abc
 import math
 from typing import Any, ClassVar
 
@@ -11,24 +12,22 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
-from jsgd._core.checks import Floats
-from jsgd.problems.objective import pytree
+from jsgd._core.trees import Node
+from jsgd._core.types import Floats, Tree
 
 
-class Loss:
+class Loss(Node, abc.ABC):
     convex: ClassVar[bool] = True
     margin: ClassVar[float] = 0.0  # the unit of u, where the loss has one of its own
     max_curvature: ClassVar[float | None] = None  # bounds |ℓ″|; None if ℓ has a kink
 
-    @property
-    def slope_range(self) -> tuple[float, float]:
-        raise NotImplementedError
+    slope_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
 
-    def value(self, u: Any) -> Any:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def value(self, u: Tree) -> Tree: ...
 
-    def slope(self, u: Any) -> Any:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def slope(self, u: Tree) -> Tree: ...
 
     def total(self, parts: list[jax.Array]) -> Any:
         """The elementwise sum of the losses of these arrays."""
@@ -49,30 +48,26 @@ def _rounded_sign(u: Floats, width: float) -> tuple[Floats, Floats]:
     return u / length, (width / length) ** 2 / length
 
 
-@pytree
 class Squared(Loss):
     max_curvature: ClassVar[float] = 1.0
 
-    def value(self, u: Any) -> Any:
+    def value(self, u: Tree) -> Tree:
         return u**2 / 2
 
-    def slope(self, u: Any) -> Any:
+    def slope(self, u: Tree) -> Tree:
         return u
 
 
-@pytree
 class Logistic(Loss):
     margin: ClassVar[float] = 1.0
     max_curvature: ClassVar[float] = 0.25
 
-    @property
-    def slope_range(self) -> tuple[float, float]:
-        return -1.0, 0.0
+    slope_range = (-1.0, 0.0)
 
-    def value(self, u: Any) -> Any:
+    def value(self, u: Tree) -> Tree:
         return u.__array_namespace__().logaddexp(0.0, -u)
 
-    def slope(self, u: Any) -> Any:
+    def slope(self, u: Tree) -> Tree:
         return -(scipy.special.expit if isinstance(u, np.ndarray) else jax.nn.sigmoid)(-u)
 
     def total(self, parts: list[jax.Array]) -> Any:
@@ -87,35 +82,29 @@ class Logistic(Loss):
         return -scipy.special.entr(-slope) - scipy.special.entr(1 + slope)
 
 
-@pytree
 class Sigmoid(Loss):
     convex: ClassVar[bool] = False
     max_curvature: ClassVar[float] = 1 / (6 * math.sqrt(3))
 
-    @property
-    def slope_range(self) -> tuple[float, float]:
-        return -0.25, 0.0
+    slope_range = (-0.25, 0.0)
 
-    def value(self, u: Any) -> Any:
+    def value(self, u: Tree) -> Tree:
         return jax.nn.sigmoid(-u)
 
-    def slope(self, u: Any) -> Any:
+    def slope(self, u: Tree) -> Tree:
         tail = jnp.exp(-jnp.abs(u))
         return -tail / (1 + tail) ** 2
 
 
-@pytree
 class Hinge(Loss):
     margin: ClassVar[float] = 1.0
 
-    @property
-    def slope_range(self) -> tuple[float, float]:
-        return -1.0, 0.0
+    slope_range = (-1.0, 0.0)
 
-    def value(self, u: Any) -> Any:
+    def value(self, u: Tree) -> Tree:
         return u.__array_namespace__().maximum(1 - u, 0.0)
 
-    def slope(self, u: Any) -> Any:
+    def slope(self, u: Tree) -> Tree:
         return -(u <= 1).astype(u.dtype)
 
     def smoothed(self, u: Floats, width: float) -> tuple[Floats, Floats]:
@@ -126,16 +115,13 @@ class Hinge(Loss):
         return slope
 
 
-@pytree
 class Absolute(Loss):
-    @property
-    def slope_range(self) -> tuple[float, float]:
-        return -1.0, 1.0
+    slope_range = (-1.0, 1.0)
 
-    def value(self, u: Any) -> Any:
+    def value(self, u: Tree) -> Tree:
         return abs(u)
 
-    def slope(self, u: Any) -> Any:
+    def slope(self, u: Tree) -> Tree:
         return u.__array_namespace__().sign(u)
 
     def smoothed(self, u: Floats, width: float) -> tuple[Floats, Floats]:
@@ -145,19 +131,18 @@ class Absolute(Loss):
         return np.zeros_like(slope)
 
 
-@pytree
 class Huber(Loss):
-    delta: Any
+    delta: float
     max_curvature: ClassVar[float] = 1.0
 
     @property
-    def slope_range(self) -> tuple[float, float]:
+    def slope_range(self) -> tuple[float, float]:  # type: ignore[override]
         return -self.delta, self.delta
 
-    def value(self, u: Any) -> Any:
+    def value(self, u: Tree) -> Tree:
         return self.slope(u) * (u - self.slope(u) / 2)
 
-    def slope(self, u: Any) -> Any:
+    def slope(self, u: Tree) -> Tree:
         return u.__array_namespace__().clip(u, -self.delta, self.delta)
 
     def smoothed(self, u: Floats, width: float) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
+from jsgd._core.types import Data, Floats, Params
 from jsgd.problems.linear import losses
 from jsgd.problems.linear.analysis import (
     LeastSquaresAnalysis,
@@ -13,8 +13,8 @@ from jsgd.problems.linear.analysis import (
     analyse_least_squares,
 )
 from jsgd.problems.linear.objective import LeastSquares, LinearModel
-from jsgd.problems.problem import Problem, like
-from jsgd.problems.quadratics.models import QuadraticObjective
+from jsgd.problems.problem import Problem
+from jsgd.problems.quadratics.models import Quadratic
 
 # Data is held dense, and the constants take d × d matrices.
 MAX_ENTRIES = 2**28
@@ -29,14 +29,14 @@ def check_size(name: str, rows: int, columns: int) -> None:
         )
 
 
-def _features(features: Any) -> Floats:
+def _features(features: Data) -> Floats:
     if len(getattr(features, "shape", ())) == 2:
         check_size("features", *features.shape)
     dense = features.toarray() if hasattr(features, "toarray") else features
     return checks.finite_array("features", dense, (2,))
 
 
-def _one_per_row(targets: Any, rows: int) -> Any:
+def _one_per_row(targets: Data, rows: int) -> Any:
     column = np.asarray(targets.toarray() if hasattr(targets, "toarray") else targets)
     if column.shape not in ((rows,), (rows, 1)):
         raise ValueError(
@@ -45,7 +45,7 @@ def _one_per_row(targets: Any, rows: int) -> Any:
     return column.ravel()
 
 
-def _signs(labels: Any) -> Floats:
+def _signs(labels: Data) -> Floats:
     """The lower of two label values is −1, and the higher +1."""
     if all(isinstance(label, str) for label in labels):
         labels = labels.astype(str)
@@ -59,16 +59,17 @@ def _signs(labels: Any) -> Floats:
     return np.where(labels == classes[1], 1.0, -1.0)
 
 
-def _start(name: str, features: Floats, l2: float, x0: Any) -> tuple[str, Floats]:
+def _start(name: str, features: Floats, l2: float, x0: Params) -> tuple[str, Floats]:
     zeros = np.zeros(features.shape[1])
     description = f"{name} {len(features)} × {len(zeros)}" + (f", l2 = {l2:g}" if l2 else "")
-    return description, like("x0", zeros if x0 is None else x0, zeros)
+    return description, checks.conformed("x0", zeros if x0 is None else x0, zeros)
 
 
 def _lipschitz(
-    name: str, loss: losses.Loss, features: Any, targets: Any, l2: float, x0: Any
+    name: str, loss: losses.Loss, features: Data, targets: Data, l2: float, x0: Params
 ) -> Problem:
-    A, l2 = _features(features), checks.non_negative("l2", l2)
+    A = _features(features)
+    l2 = checks.non_negative("l2", l2)
     column = _one_per_row(targets, len(A))
     if isinstance(loss, losses.Logistic | losses.Hinge | losses.Sigmoid):
         model = LinearModel(A * _signs(column)[:, None], None, l2, loss)
@@ -78,7 +79,7 @@ def _lipschitz(
     return Problem(description, model, LipschitzAnalysis(model), start)
 
 
-def least_squares(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+def least_squares(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss ½(aᵀx − y)². Where minimisers are not unique, x* is the shortest.
 
     Args:
@@ -91,27 +92,28 @@ def least_squares(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = Non
     >>> round(constants.f_star, 12), constants.x_star.round(12).tolist()
     (2.0, [1.0])
     """
-    A, l2 = _features(features), checks.non_negative("l2", l2)
+    A = _features(features)
+    l2 = checks.non_negative("l2", l2)
     y = checks.finite_array("targets", _one_per_row(targets, len(A)))
     description, start = _start("least squares", A, l2, x0)
     analysis = analyse_least_squares(A, y, l2)
     if not isinstance(analysis, LeastSquaresAnalysis):
         return Problem(description, LinearModel(A, y, l2, losses.Squared()), analysis, start)
-    whole = QuadraticObjective(analysis.hessian.root(), analysis.minimiser, analysis.minimum)
+    whole = Quadratic(analysis.hessian.root(), analysis.minimiser, analysis.minimum)
     return Problem(description, LeastSquares(A, y, l2, losses.Squared(), whole), analysis, start)
 
 
-def logistic(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+def logistic(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss log(1 + exp(−y·aᵀx)). Any two label values mean y = −1 and +1, in sorted order."""
     return _lipschitz("logistic", losses.Logistic(), features, targets, l2, x0)
 
 
-def hinge(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+def hinge(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss max(0, 1 − y·aᵀx). Any two label values mean y = −1 and +1, in sorted order."""
     return _lipschitz("hinge", losses.Hinge(), features, targets, l2, x0)
 
 
-def sigmoid(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+def sigmoid(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The smooth, non-convex loss 1/(1 + exp(y·aᵀx)), with labels as for `logistic`.
 
     F* is unknown. L and the noise constants are proved, and `lower_bound` is 0.
@@ -119,13 +121,13 @@ def sigmoid(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> 
     return _lipschitz("sigmoid", losses.Sigmoid(), features, targets, l2, x0)
 
 
-def absolute(features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None) -> Problem:
+def absolute(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss |aᵀx − y|, with subgradient 0 at the kink."""
     return _lipschitz("absolute", losses.Absolute(), features, targets, l2, x0)
 
 
 def huber(
-    features: Any, targets: Any, *, l2: float = 0.0, x0: Any = None, delta: float = 1.0
+    features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None, delta: float = 1.0
 ) -> Problem:
     """The loss u²/2 for a residual |u| ≤ delta, continued linearly beyond."""
     loss = losses.Huber(checks.positive("delta", delta))

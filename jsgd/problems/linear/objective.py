@@ -9,15 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.fusion import materialised, unfused
+from jsgd._core.types import Array, Scalar
+from jsgd._core.xla import materialised, unfused
 from jsgd.problems.linear.losses import Loss
-from jsgd.problems.objective import Objective, pytree
-from jsgd.problems.quadratics.models import QuadraticObjective
-from jsgd.problems.sampling.samplers import Rows, take
+from jsgd.problems.objective import Optimum, RowObjective
+from jsgd.problems.quadratics.models import Quadratic
+from jsgd.problems.sampling.randomness import Batch, take
 
 # F is summed over chunks of rows, so that a tile's margins stay in cache. A chunk's slices are
 # added elementwise, which XLA makes one vectorised loop.
-CHUNK_ROWS, _SLICES = 1024, 16
+CHUNK_ROWS = 1024
+_SLICES = 16
 _CHUNK_NUMBERS = 2**15
 # A batch is taken this many rows at a time, which are still in cache for the update.
 _BATCH_ROWS = 16
@@ -41,13 +43,12 @@ def _row_products(features: jax.Array, indices: jax.Array, x: jax.Array) -> jax.
     return jnp.sum(take(features, indices) * x[None], axis=1)
 
 
-@pytree
-class LinearModel(Objective):
+class LinearModel(RowObjective):
     """Class labels are folded into the sign of each row, and `offsets` is then None."""
 
-    features: Any
-    offsets: Any
-    l2: Any
+    features: Array
+    offsets: Array | None
+    l2: Scalar
     link: Loss
 
     @property
@@ -62,16 +63,16 @@ class LinearModel(Objective):
         return margins if self.offsets is None else margins - take(self.offsets, indices)
 
     @jax.jit
-    def loss(self, x: jax.Array, sample: Rows) -> jax.Array:
+    def loss(self, x: jax.Array, sample: Batch) -> jax.Array:
         losses = self.link.value(self._margins(x, sample.indices))
         return jnp.mean(sample.weighted(losses)) + self.l2 * (x @ x) / 2
 
     @jax.jit
-    def grad(self, x: jax.Array, sample: Rows) -> jax.Array:
+    def grad(self, x: jax.Array, sample: Batch) -> jax.Array:
         batch = len(sample.indices)
         shares = sample.weighted(jnp.ones(batch)) / batch
 
-        def part(first: Any, size: int) -> jax.Array:
+        def part(first: int | jax.Array, size: int) -> jax.Array:
             indices, weights = (
                 lax.dynamic_slice_in_dim(a, first, size) for a in (sample.indices, shares)
             )
@@ -103,7 +104,9 @@ class LinearModel(Objective):
     def _chunk_rows(self) -> int:
         return int(np.clip(_CHUNK_NUMBERS // self.features.shape[1], 64, CHUNK_ROWS))
 
-    def _chunk(self, x: jax.Array, first: Any, size: int) -> tuple[jax.Array, jax.Array]:
+    def _chunk(
+        self, x: jax.Array, first: int | jax.Array, size: int
+    ) -> tuple[jax.Array, jax.Array]:
         """Some consecutive rows, and their margins."""
         features = lax.dynamic_slice_in_dim(self.features, first, size)
         if self.offsets is None:
@@ -115,7 +118,7 @@ class LinearModel(Objective):
 
     @jax.jit
     def value(self, x: jax.Array) -> jax.Array:
-        def losses(first: Any, size: int) -> jax.Array:
+        def losses(first: int | jax.Array, size: int) -> jax.Array:
             parts = jnp.split(self._chunk(x, first, size)[1], _SLICES)
             return jnp.sum(materialised(self.link.total(parts)))
 
@@ -128,18 +131,17 @@ class LinearModel(Objective):
 
     @jax.jit
     def full_grad(self, x: jax.Array) -> jax.Array:
-        def part(first: Any, size: int) -> jax.Array:
+        def part(first: int | jax.Array, size: int) -> jax.Array:
             features, margins = self._chunk(x, first, size)
             return self.link.slope(margins) @ features
 
         return _sum_of_chunks(part, self.rows, self._chunk_rows) / self.rows + self.l2 * x
 
 
-@pytree
 class LeastSquares(LinearModel):
     """F and ∇F come from the Hessian, at no cost per row."""
 
-    whole: QuadraticObjective
+    whole: Quadratic
 
     @jax.jit
     def value(self, x: jax.Array) -> jax.Array:
@@ -149,5 +151,5 @@ class LeastSquares(LinearModel):
     def full_grad(self, x: jax.Array) -> jax.Array:
         return self.whole.full_grad(x)
 
-    def gap(self, x: jax.Array, optimum: Any) -> jax.Array:
+    def gap(self, x: jax.Array, optimum: Optimum) -> jax.Array:
         return self.whole.gap(x, optimum)

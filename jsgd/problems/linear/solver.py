@@ -8,9 +8,10 @@ import dataclasses
 
 import numpy as np
 
-from jsgd._core.checks import Floats
 from jsgd._core.precision import EPSILON
-from jsgd.problems.analysis import Ball, NoMinimiserError
+from jsgd._core.types import Floats
+from jsgd.problems.analysis import NoMinimiserError
+from jsgd.problems.domains import Ball
 from jsgd.problems.linear.losses import Logistic, Loss
 from jsgd.problems.objective import Optimum
 from jsgd.problems.quadratics import grading
@@ -29,10 +30,10 @@ class Solver:
     A: Floats
     b: Floats
     l2: float
-    ball: Ball | None
+    ball: Ball
 
     def __post_init__(self) -> None:
-        given = None if self.ball is None else self.ball.center
+        given = self.ball.center
         self.center = np.zeros(self.A.shape[1]) if given is None else given
 
     def solve(self) -> Optimum | None:
@@ -41,7 +42,7 @@ class Solver:
         lower, upper = 0.0, self._value(x)  # every loss is non-negative
         start = upper
         scale = float(np.abs(self.A @ x - self.b).mean()) + self.loss.margin or 1.0
-        smooth = isinstance(self.loss, Logistic) and self.ball is None
+        smooth = isinstance(self.loss, Logistic) and not self.ball.bounded
         for width in scale * 0.1 ** np.arange(1 if smooth else 15):
             x, slopes = self._newton(x, width)
             lower = max(lower, self._dual_value(slopes, x))
@@ -52,7 +53,8 @@ class Solver:
         if smooth and self.l2 == 0 and (self.A @ best).max() > _SATURATED_MARGIN:
             self._refuse_separable()
         # Of evaluating F, here and on the device: the terms of a margin may cancel.
-        u, blur = self.A @ best - self.b, 4 * EPSILON * (np.abs(self.A) @ np.abs(best))
+        u = self.A @ best - self.b
+        blur = 4 * EPSILON * (np.abs(self.A) @ np.abs(best))
         moved = np.maximum(self.loss.value(u - blur), self.loss.value(u + blur))
         rounding = 64 * EPSILON * (start + upper) + float(np.mean(moved - self.loss.value(u)))
         if not upper - lower <= _WIDEST * start + rounding:
@@ -71,15 +73,15 @@ class Solver:
 
     def _room(self, x: Floats) -> float:
         """The barrier is −width·log(room)."""
-        if self.ball is None:
-            return np.inf
         return self.ball.radius**2 - float(np.sum((x - self.center) ** 2))
 
     def _newton(self, x: Floats, width: float) -> tuple[Floats, Floats]:
         """The smoothed problem's minimiser, and the slopes that the last step predicts there."""
         rows, size = self.A.shape
         for _ in range(_MAX_NEWTON_STEPS):
-            u, offset, room = self.A @ x - self.b, x - self.center, self._room(x)
+            u = self.A @ x - self.b
+            offset = x - self.center
+            room = self._room(x)
             slopes, curvatures = self.loss.smoothed(u, width)
             gradient = slopes @ self.A / rows + self.l2 * x + 2 * width / room * offset
             hessian = (self.A.T * curvatures) @ self.A / rows
@@ -122,12 +124,12 @@ class Solver:
         balanced = np.abs(linear) <= 1e3 * EPSILON * (np.abs(slopes) @ np.abs(self.A)) / len(self.A)
         constant += float(linear[balanced] @ near[balanced])
         linear = np.where(balanced, 0.0, linear)
-        if self.ball is None and self.l2 == 0:
+        if not self.ball.bounded and self.l2 == 0:
             return constant if balanced.all() else -np.inf
         # What is left is to minimise linearᵀx + (l2/2)‖x‖² over the domain.
         pull = linear + self.l2 * self.center
         stiffness = self.l2
-        if self.ball is not None:
+        if self.ball.bounded:
             stiffness = max(self.l2, float(np.linalg.norm(pull)) / self.ball.radius)
         x = self.center - pull / (stiffness or 1.0)
         return constant + float(linear @ x + self.l2 * (x @ x) / 2)

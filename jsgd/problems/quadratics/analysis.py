@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from jsgd._core.checks import Floats
-from jsgd.problems.analysis import ROUNDING, Analysis, Ball, Frontier, distance
+from jsgd._core.precision import ROUNDING
+from jsgd._core.trees import distance
+from jsgd._core.types import Floats
+from jsgd.problems.analysis import Analysis, Frontier
+from jsgd.problems.domains import Ball, Domain
 from jsgd.problems.objective import Optimum
 from jsgd.problems.quadratics.spectrum import Spectrum, add, apply, max_on_ball, shift_into_ball
 
@@ -22,41 +25,42 @@ class QuadraticVariance(NamedTuple):
 class QuadraticAnalysis(Analysis):
     """F(x) = minimum + ½eᵀHe. Subclasses say what the noise is."""
 
+    convex = True
+    mu: float
+    L: float
+
     def __init__(self, hessian: Spectrum, minimiser: Floats, minimum: float) -> None:
-        self.hessian, self.minimiser, self.minimum = hessian, minimiser, minimum
+        self.hessian = hessian
+        self.minimiser = minimiser
+        self.minimum = minimum
+        self.mu = float(hessian.values.min())
+        self.L = float(hessian.values.max())
 
     @functools.cached_property
     def noise(self) -> QuadraticVariance | None:
         raise NotImplementedError
 
-    @property
-    def convex(self) -> bool:
-        return True
-
-    @property
-    def mu(self) -> float:
-        return float(self.hessian.values.min())
-
-    @property
-    def L(self) -> float:
-        return float(self.hessian.values.max())
-
-    @property
-    def variance_at_optimum(self) -> float | None:
+    @functools.cached_property
+    def variance_at_optimum(self) -> float | None:  # type: ignore[override]
         return None if self.noise is None else self.noise.at_optimum
 
     def _center(self, ball: Ball) -> Floats:
         center = 0.0 if ball.center is None else ball.center
         return self.hessian.into_basis(center - self.minimiser)
 
-    def optimum(self, ball: Ball | None) -> Optimum:
-        if ball is None or ball.contains(self.minimiser):
-            return Optimum(self.minimiser, self.minimum, self.minimum)
-        h, center = self.hessian.values, self._center(ball)
+    def minimum_everywhere(self) -> Optimum:
+        return Optimum(self.minimiser, self.minimum, self.minimum)
+
+    def minimum_on_ball(self, ball: Ball) -> Optimum:
+        if ball.contains(self.minimiser):
+            return self.minimum_everywhere()
+        h = self.hessian.values
+        center = self._center(ball)
         stiffness = h + shift_into_ball(h * center, h, ball.radius)
         e = center - h * center / np.where(stiffness > 0, stiffness, 1.0)
         value = self.minimum + float(h @ e**2) / 2
-        x, gradient = self.hessian.out_of_basis(e), self.hessian.out_of_basis(h * e)
+        x = self.hessian.out_of_basis(e)
+        gradient = self.hessian.out_of_basis(h * e)
         return Optimum(self.minimiser + x, value, value, gradient=gradient)
 
     def frontier(self, beta: float) -> Frontier | None:
@@ -81,17 +85,17 @@ class QuadraticAnalysis(Analysis):
 
         return Frontier(1 + beta * top, least_sigma2)
 
-    def _largest(self, exact: Floats, beta: float, ball: Ball | None) -> float | None:
+    def _largest(self, exact: Floats, beta: float, ball: Ball) -> float | None:
         """The supremum over the domain of eᵀ·diag(exact)·e + βV(x)."""
         if self.noise is None:
             return None
         Q, b, at_optimum = self.noise
         matrix = add(exact, beta * Q)
-        if ball is None:
+        if not ball.bounded:
             return None if matrix.any() else beta * at_optimum
         return beta * at_optimum + max_on_ball(matrix, beta * b, self._center(ball), ball.radius)
 
-    def variance(self, beta: float, ball: Ball | None) -> float | None:
+    def variance(self, beta: float, ball: Ball) -> float | None:
         return self._largest(np.zeros_like(self.minimiser), beta, ball)
 
     def variance_at(self, x: Floats) -> float | None:
@@ -101,8 +105,8 @@ class QuadraticAnalysis(Analysis):
         e = self.hessian.into_basis(x - self.minimiser)
         return float(e @ (apply(Q, e) + 2 * b)) + at_optimum
 
-    def second_moment(self, beta: float, ball: Ball | None) -> float | None:
+    def second_moment(self, beta: float, ball: Ball) -> float | None:
         return self._largest(self.hessian.values**2, beta, ball)
 
-    def gap_limit(self, ball: Ball | None, reach: Floats) -> Floats:
+    def gap_limit(self, domain: Domain, reach: Floats) -> Floats:
         return self.L * (reach + distance(self.minimiser)) ** 2 / 2

@@ -1,16 +1,16 @@
 """The quadratic problem that a smooth one resembles near its minimiser."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
-from jsgd.problems.objective import to_device
+from jsgd._core.trees import to_device
+from jsgd._core.types import Draw
 from jsgd.problems.problem import Problem
 from jsgd.problems.quadratics.models import quadratic
-from jsgd.problems.sampling.samplers import Rows, Sampler
+from jsgd.problems.sampling.randomness import Batch
+from jsgd.problems.sampling.samplers import Independent
 
 MAX_PARAMETERS = 4096
 _BLOCKS = 1024  # of draws, where the covariance cannot be enumerated
@@ -19,7 +19,7 @@ _BLOCKS = 1024  # of draws, where the covariance cannot be enumerated
 def linearised_at_optimum(problem: Problem) -> Problem:
     """½eᵀ∇²F(x*)e from e = 0, with the gradient noise that the problem has at x*."""
     k = problem.constants
-    if k.x_star is None or k.L is None or problem.ball is not None or not problem.sampler.uniform:
+    if k.x_star is None or k.L is None or not (problem.unconstrained and problem.sampler.uniform):
         raise ValueError(
             "linearising needs a smooth, unconstrained problem with fresh, uniform samples and a "
             f"known x* and L; got {problem}"
@@ -33,15 +33,17 @@ def linearised_at_optimum(problem: Problem) -> Problem:
             )
         hessian = jax.jit(jax.jacfwd(lambda v: ravel_pytree(problem.gradient(unravel(v)))[0]))(flat)
 
-        def gradient(sample: Any) -> jax.Array:
+        def gradient(sample: Draw) -> jax.Array:
             return ravel_pytree(objective.grad(x_star, sample))[0]
 
         @jax.jit
         def gradients(key: jax.Array) -> jax.Array:
             if objective.rows:
-                return jax.vmap(gradient)(Rows(jnp.arange(objective.rows)[:, None]))
-            count = _BLOCKS * Sampler().block_steps(objective)
-            return jax.vmap(gradient, axis_size=count)(Sampler().draw_many(objective, key, _BLOCKS))
+                return jax.vmap(gradient)(Batch(jnp.arange(objective.rows)[:, None]))
+            count = _BLOCKS * Independent().block_steps(objective)
+            return jax.vmap(gradient, axis_size=count)(
+                Independent().draw_many(objective, key, _BLOCKS)
+            )
 
         draws = np.asarray(gradients(jax.random.key(0)))
     centred = draws - draws.mean(axis=0)

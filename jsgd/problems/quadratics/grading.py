@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from jsgd._core.checks import Floats
 from jsgd._core.precision import EPSILON
+from jsgd._core.types import Floats
 
 _ALIKE = 1e3  # the ratio of column norms up to which the usual, faster SVD loses little
 _APART = 1e-3

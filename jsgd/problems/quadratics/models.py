@@ -1,30 +1,28 @@
 """Quadratic objectives with additive noise, and streaming Gaussian regression."""
 
-import dataclasses
 import functools
-import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
-from jsgd.problems.objective import Objective, Optimum, pytree
-from jsgd.problems.problem import Problem, like
+from jsgd._core.trees import Node
+from jsgd._core.types import Array, Data, Floats, Params, Scalar
+from jsgd.problems.objective import AdditiveNoise, Objective, Optimum
+from jsgd.problems.problem import Problem
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
 from jsgd.problems.quadratics.spectrum import Spectrum, apply, positive_semidefinite
 from jsgd.problems.sampling.randomness import Flat, NoiseLaw, as_noise_law, normal
 
 
-@pytree
-class QuadraticObjective(Objective):
+class Quadratic(Node):
     """F(x) = minimum + ½‖root·(x − minimiser)‖²."""
 
-    root: Any
-    minimiser: Any
-    minimum: Any
+    root: Array
+    minimiser: Array
+    minimum: Scalar
 
     def _half_square(self, e: jax.Array) -> jax.Array:
         return jnp.sum(apply(self.root, e) ** 2) / 2
@@ -45,44 +43,20 @@ class QuadraticObjective(Objective):
         return self._half_square(e) + slope
 
 
-@pytree
-class NoisyQuadratic(QuadraticObjective):
-    hessian: Any
-    noise_root: Any  # None without noise
-    law: NoiseLaw
-    elementwise: ClassVar[bool] = True
+class NoisyQuadratic(Quadratic, AdditiveNoise):
+    hessian: Array
 
     @property
-    def noiseless(self) -> bool:
-        return self.noise_root is None
-
-    @property
-    def tail_index(self) -> float:
-        return self.law.degrees or math.inf
-
-    def louder(self, factor: float) -> "NoisyQuadratic":
-        return dataclasses.replace(self, noise_root=factor * self.noise_root)
-
-    def numbers_drawn(self, batch: int) -> int:
-        return len(self.minimiser) * self.law.numbers_drawn(batch)
-
-    def draw(self, key: jax.Array, steps: int, batch: int) -> Flat | None:
-        if self.noiseless:
-            return None
-        return self.law.batch_means(key, steps, len(self.minimiser), batch)
-
-    def _noise(self, sample: jax.Array) -> jax.Array:
-        return (
-            jnp.zeros_like(self.minimiser) if self.noiseless else apply(self.noise_root.T, sample)
-        )
+    def size(self) -> int:
+        return len(self.minimiser)
 
     @jax.jit
     def loss(self, x: jax.Array, sample: jax.Array) -> jax.Array:
-        return self.value(x) + self._noise(sample) @ (x - self.minimiser)
+        return self.value(x) + self.noise(sample) @ (x - self.minimiser)
 
     @jax.jit
     def grad(self, x: jax.Array, sample: jax.Array) -> jax.Array:
-        return apply(self.hessian, x - self.minimiser) + self._noise(sample)
+        return apply(self.hessian, x - self.minimiser) + self.noise(sample)
 
 
 class NoisyQuadraticAnalysis(QuadraticAnalysis):
@@ -90,15 +64,10 @@ class NoisyQuadraticAnalysis(QuadraticAnalysis):
         self, hessian: Spectrum, minimiser: Floats, covariance: Spectrum, law: NoiseLaw
     ) -> None:
         super().__init__(hessian, minimiser, 0.0)
-        self.covariance, self.law = covariance, law
-
-    @property
-    def L_max(self) -> float:
-        return self.L
-
-    @property
-    def mu_each(self) -> float:
-        return self.mu
+        self.covariance = covariance
+        self.law = law
+        self.L_max = self.L
+        self.mu_each = self.mu
 
     @property
     def noise_by_direction(self) -> Floats:
@@ -112,17 +81,17 @@ class NoisyQuadraticAnalysis(QuadraticAnalysis):
 
     @functools.cached_property
     def noise(self) -> QuadraticVariance | None:
-        total, zeros = float(self.covariance.values.sum()), np.zeros_like(self.minimiser)
+        total = float(self.covariance.values.sum())
+        zeros = np.zeros_like(self.minimiser)
         return (
             QuadraticVariance(zeros, zeros, total) if self.law.has_variance or not total else None
         )
 
 
-@pytree
-class StreamingRegression(QuadraticObjective):
+class StreamingRegression(Quadratic, Objective):
     """A sample is a batch of standard normal rows; the last column is the label's noise."""
 
-    label_deviation: Any
+    label_deviation: Scalar
     elementwise: ClassVar[bool] = True
 
     def numbers_drawn(self, batch: int) -> int:
@@ -154,18 +123,18 @@ class StreamingAnalysis(QuadraticAnalysis):
         return QuadraticVariance(h * (h + h.sum()), np.zeros_like(h), label_variance * h.sum())
 
 
-def _endpoints(size: int, x0: Any, x_star: Any) -> tuple[Floats, Floats]:
+def _endpoints(size: int, x0: Params, x_star: Params) -> tuple[Floats, Floats]:
     zeros = np.zeros(size)
-    minimiser = like("x_star", zeros if x_star is None else x_star, zeros)
-    return like("x0", minimiser + 1 if x0 is None else x0, zeros), minimiser
+    minimiser = checks.conformed("x_star", zeros if x_star is None else x_star, zeros)
+    return checks.conformed("x0", minimiser + 1 if x0 is None else x0, zeros), minimiser
 
 
 def quadratic(
-    hessian: Any,
+    hessian: Data,
     *,
-    noise: Any = 0.0,
-    x0: Any = None,
-    x_star: Any = None,
+    noise: Data = 0.0,
+    x0: Params = None,
+    x_star: Params = None,
     noise_law: str | NoiseLaw = "gaussian",
 ) -> Problem:
     """F(x) = ½(x − x*)ᵀH(x − x*), with noise added to its gradient.
@@ -182,21 +151,23 @@ def quadratic(
     (1.0, 10.0, 0.25, 5.5...)
     """
     spectrum = positive_semidefinite("hessian", hessian)
-    size, root, law = len(spectrum.values), spectrum.root(), as_noise_law(noise_law)
+    size = len(spectrum.values)
+    root = spectrum.root()
+    law = as_noise_law(noise_law)
     covariance = positive_semidefinite("noise", noise, size)
     start, minimiser = _endpoints(size, x0, x_star)
     matrix = spectrum.values if root.ndim == 1 else root.T @ root
     noise_root = covariance.root() if covariance.values.any() else None
     return Problem(
         f"quadratic, d = {size}",
-        NoisyQuadratic(root, minimiser, 0.0, matrix, noise_root, law),
+        NoisyQuadratic(law, noise_root, root, minimiser, 0.0, matrix),
         NoisyQuadraticAnalysis(spectrum, minimiser, covariance, law),
         start,
     )
 
 
 def streaming_regression(
-    covariance: Any, *, noise: float = 0.0, x0: Any = None, x_star: Any = None
+    covariance: Data, *, noise: float = 0.0, x0: Params = None, x_star: Params = None
 ) -> Problem:
     """The loss ½(aᵀx − y)² on a fresh row at every step: a ~ N(0, covariance), y = aᵀx* + noise.
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.checks import Floats
 from jsgd._core.precision import EPSILON
+from jsgd._core.types import Data, Floats
 from jsgd.problems.quadratics import grading
 
 
-def apply(matrix: Any, vector: Any) -> Any:
+def apply(matrix: Data, vector: Data) -> Any:
     """`matrix @ vector`, where the matrix may be given by its diagonal."""
     return matrix @ vector if matrix.ndim == 2 else matrix * vector
 
@@ -42,7 +42,7 @@ class Spectrum(NamedTuple):
         return roots if self.basis is None else roots[:, None] * self.basis.T
 
 
-def positive_semidefinite(name: str, value: Any, size: int | None = None) -> Spectrum:
+def positive_semidefinite(name: str, value: Data, size: int | None = None) -> Spectrum:
     """The checked spectrum of a matrix, of its diagonal, or of one number for all of that."""
     matrix = checks.finite_array(name, value, (0, 1, 2))
     if matrix.ndim == 0:
@@ -85,7 +85,8 @@ def _graded_spectrum(matrix: Floats) -> Spectrum | None:
 
 def shift_into_ball(pull: Floats, stiffness: Floats, radius: float) -> float:
     """The least s ≥ 0, rounded up, with ‖pull / (stiffness + s)‖ ≤ radius."""
-    stiffness, pull = stiffness[pull != 0], np.abs(pull[pull != 0])
+    stiffness = stiffness[pull != 0]
+    pull = np.abs(pull[pull != 0])
     # Newton's method on 1/‖·‖, which is concave and nearly linear, climbs to the root.
     shift = float(np.max(pull / radius - stiffness, initial=0.0))
     for _ in range(100):

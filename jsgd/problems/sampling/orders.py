@@ -1,32 +1,37 @@
 """Ways to pass through the rows other than by uniform draws."""
 
+import dataclasses
 import functools
-from typing import Any, ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.checks import Floats
-from jsgd.problems.objective import Objective, pytree, static
-from jsgd.problems.sampling.randomness import Flat, block_key, integers_below
-from jsgd.problems.sampling.samplers import Rows, Sampler, subset_variance_factor, take
+from jsgd._core.types import Floats
+from jsgd.problems.objective import Objective
+from jsgd.problems.sampling.randomness import Batch, Flat, block_key, integers_below, take
+from jsgd.problems.sampling.samplers import (
+    Order,
+    Sampler,
+    check_distinct_rows,
+    subset_variance_factor,
+)
 
 _BLOCK_STEPS = 64
-Order = Literal["reshuffled", "shuffled once", "in order"]
 
 
-@pytree
 class Epochs(Sampler):
     """Each row once in each epoch. An epoch's last batch is padded with rows of weight 0."""
 
-    order: Order = static(default="reshuffled")
-    unbiased: ClassVar[bool] = False
-    uniform: ClassVar[bool] = False
+    order: Order = "reshuffled"
 
-    def variance_factor(self, objective: Objective) -> float:
-        return subset_variance_factor(objective.rows or 1, self.batch)
+    def resized(self, batch: int, rows: int | None, replace: bool | None = None) -> Sampler:
+        check_distinct_rows(batch, rows)
+        return dataclasses.replace(self, batch=batch)
+
+    def variance_factor(self, rows: int) -> float:
+        return subset_variance_factor(rows, self.batch)
 
     def _epoch_steps(self, rows: int) -> int:
         return -(-rows // self.batch)
@@ -35,13 +40,14 @@ class Epochs(Sampler):
         steps = self._epoch_steps(objective.rows or 1)
         return steps * max(1, _BLOCK_STEPS // steps)
 
-    def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> Rows:
+    def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> Batch:
         own = block_key(key, block if self.order == "reshuffled" else 0)
-        return self._draw_rows(own, self.block_steps(objective), objective.rows)
+        return self.draw_rows(own, self.block_steps(objective), objective.rows)
 
     @functools.partial(jax.jit, static_argnums=(2, 3))
-    def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
-        epochs, padded = steps // self._epoch_steps(rows), self._epoch_steps(rows) * self.batch
+    def draw_rows(self, key: jax.Array, steps: int, rows: int) -> Batch:
+        epochs = steps // self._epoch_steps(rows)
+        padded = self._epoch_steps(rows) * self.batch
         orders = jnp.arange(rows, dtype=jnp.uint32)[None]
         if self.order != "in order":
             count = epochs if self.order == "reshuffled" else 1
@@ -52,7 +58,7 @@ class Epochs(Sampler):
         )
         weights = jnp.tile((jnp.arange(padded) < rows).astype(float), epochs)
         shape = (self.batch,)
-        return Rows(Flat(indices.ravel(), shape), None if padded == rows else Flat(weights, shape))
+        return Batch(Flat(indices.ravel(), shape), None if padded == rows else Flat(weights, shape))
 
     def __str__(self) -> str:
         return f"batch {self.batch}, {self.order}"
@@ -71,13 +77,19 @@ def _permutation(swaps: jax.Array) -> jax.Array:
     return lax.fori_loop(jnp.uint32(0), jnp.uint32(len(swaps)), insert, jnp.zeros_like(swaps))
 
 
-@pytree
 class Importance(Sampler):
     """Row i with probability pᵢ, and its gradient weighted by 1/(npᵢ)."""
 
-    thresholds: Any = None  # for 32 random bits
-    weights: Any = None
-    uniform: ClassVar[bool] = False
+    thresholds: np.ndarray  # for 32 random bits
+    weights: Floats
+    unbiased = True
+
+    @property
+    def row_weights(self) -> Floats:
+        return self.weights
+
+    def variance_factor(self, rows: int) -> float:
+        return 1 / self.batch
 
     @classmethod
     def proportional_to(cls, importance: Floats, batch: int) -> "Importance":
@@ -85,13 +97,13 @@ class Importance(Sampler):
         rows = len(importance)
         shares = 1 + np.floor(importance / importance.sum() * (2**32 - 2 * rows)).astype(np.int64)
         shares[np.argmax(shares)] += 2**32 - shares.sum()
-        return cls(batch, np.cumsum(shares)[:-1].astype(np.uint32), 2**32 / (rows * shares))
+        return cls(np.cumsum(shares)[:-1].astype(np.uint32), 2**32 / (rows * shares), batch=batch)
 
     @functools.partial(jax.jit, static_argnums=(2, 3))
-    def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
+    def draw_rows(self, key: jax.Array, steps: int, rows: int) -> Batch:
         bits = jax.random.bits(key, (steps * self.batch,), jnp.uint32)
         indices = jnp.searchsorted(self.thresholds, bits, side="right").astype(jnp.uint32)
-        return Rows(Flat(indices, (self.batch,)), Flat(take(self.weights, indices), (self.batch,)))
+        return Batch(Flat(indices, (self.batch,)), Flat(take(self.weights, indices), (self.batch,)))
 
     def __str__(self) -> str:
         return f"batch {self.batch}, importance sampled"

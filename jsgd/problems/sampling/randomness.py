@@ -2,7 +2,7 @@
 
 import functools
 import math
-from typing import Any, Literal
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,15 +10,15 @@ import numpy as np
 from jax import lax
 
 from jsgd._core import checks
-from jsgd.problems.objective import pytree, static
+from jsgd._core.trees import Node, static
+from jsgd._core.types import Data, Draw, Tree
 
 Shape = tuple[int, ...]
 # Multiplying 32 random bits by n favours some rows by n/2³². Past this n, 64 bits are used.
 _MAX_ROWS_FOR_32_BITS = 2**14
 
 
-@pytree
-class Flat:
+class Flat(Node):
     """The numbers of a block of steps, end to end.
 
     XLA vectorises the generator along the last axis only. With a short last axis, such as
@@ -28,32 +28,32 @@ class Flat:
     numbers: jax.Array
     shape: Shape = static()  # of one step's numbers
 
-    def at(self, offset: Any) -> jax.Array:
+    def at(self, offset: int | jax.Array) -> jax.Array:
         size = math.prod(self.shape)
         return lax.dynamic_slice_in_dim(
             self.numbers, offset * size, size, allow_negative_indices=False
         ).reshape(self.shape)
 
 
-@pytree
 class Paired(Flat):
     """Each entry serves two steps: as the parts of a complex number, or the halves of an integer.
 
     Philox makes 64 bits for the price of 32, but XLA would run it again for a second array.
     """
 
-    def at(self, offset: Any) -> jax.Array:
-        pairs, odd = Flat.at(self, offset >> 1), jnp.asarray(offset & 1, jnp.uint32)
+    def at(self, offset: int | jax.Array) -> jax.Array:
+        pairs = Flat.at(self, offset >> 1)
+        odd = jnp.asarray(offset & 1, jnp.uint32)
         if jnp.iscomplexobj(pairs):
             return jnp.where(odd, pairs.astype(complex).imag, pairs.astype(complex).real)
         return (pairs >> 16 * odd) & 0xFFFF
 
 
 @jax.jit
-def sample_at(block: Any, offset: Any) -> Any:
+def sample_at(block: Draw, offset: int | jax.Array) -> Draw:
     """One step's sample, from a tree of `Flat`s and of arrays with a leading axis over steps."""
 
-    def pick(leaf: Any) -> jax.Array:
+    def pick(leaf: Tree) -> jax.Array:
         if isinstance(leaf, Flat):
             return leaf.at(offset)
         return lax.dynamic_index_in_dim(leaf, offset, 0, False, allow_negative_indices=False)
@@ -62,7 +62,7 @@ def sample_at(block: Any, offset: Any) -> Any:
 
 
 @jax.jit
-def block_key(key: jax.Array, block: Any) -> jax.Array:
+def block_key(key: jax.Array, block: int | jax.Array) -> jax.Array:
     """The key of one block of a seed's samples, for JAX's Philox generator.
 
     Philox is twice as fast as the default. Any two of its keys give independent streams, so the
@@ -84,7 +84,7 @@ def _word_pairs(key: jax.Array, count: int) -> tuple[jax.Array, jax.Array]:
     return words[:, 0], words[:, 1]
 
 
-def integers_below(key: jax.Array, count: int, limit: Any) -> jax.Array:
+def integers_below(key: jax.Array, count: int, limit: Data) -> jax.Array:
     """Uniform integers in [0, limit). `limit` is a NumPy number, or has one for each."""
     scale = jnp.broadcast_to(np.asarray(limit, np.uint32), (count,))
     high, low = _word_pairs(key, count)
@@ -92,6 +92,7 @@ def integers_below(key: jax.Array, count: int, limit: Any) -> jax.Array:
     return lax.mulhi(high, scale) + (high * scale + carry < carry).astype(jnp.uint32)
 
 
+@functools.partial(jax.jit, static_argnums=(1, 2, 3))
 def row_indices(key: jax.Array, steps: int, batch: int, rows: int) -> Flat:
     if rows > _MAX_ROWS_FOR_32_BITS:
         return Flat(integers_below(key, steps * batch, rows), (batch,))
@@ -121,8 +122,7 @@ def normal(key: jax.Array, steps: int, shape: Shape, deviation: float = 1.0) -> 
     return Paired(lax.complex(deviation * real, deviation * imaginary), shape)
 
 
-@pytree
-class NoiseLaw:
+class NoiseLaw(Node):
     """A symmetric law of variance 1, which a problem scales to its `noise`."""
 
     kind: Literal["gaussian", "two_point", "uniform", "student_t"] = static()
@@ -175,3 +175,18 @@ def as_noise_law(law: str | NoiseLaw) -> NoiseLaw:
         allowed = "'gaussian', 'two_point', 'uniform' or problems.student_t(degrees)"
         raise checks.refuse("noise_law", allowed, law)
     return NoiseLaw(law)  # type: ignore[arg-type]
+
+
+class Batch(NamedTuple):
+    """Rows of a finite sum, by their `indices`, with `weights` for their losses if not all 1."""
+
+    indices: Tree
+    weights: Tree = None
+
+    def weighted(self, values: jax.Array) -> jax.Array:
+        return values if self.weights is None else self.weights * values
+
+
+def take(data: jax.Array, indices: jax.Array) -> jax.Array:
+    """The rows of `data` at `indices`, which are known to be in range."""
+    return data.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)

@@ -5,29 +5,30 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from jsgd.problems.objective import Objective
-from jsgd.problems.sampling.samplers import Rows, take
+from jsgd._core.types import Params, Tree
+from jsgd.problems.objective import RowObjective
+from jsgd.problems.sampling.randomness import Batch, take
 
 
 class RowTable(NamedTuple):
     """The objective says what an entry is: for a linear model, one slope."""
 
-    objective: Objective
-    batch: Rows | None = None
+    objective: RowObjective
+    batch: Batch
 
     @property
     def rows(self) -> int:
-        return self.objective.rows or 1
+        return self.objective.rows
 
-    def everything(self, params: Any) -> Any:
+    def everything(self, params: Params) -> Tree:
         return self.objective.row_entries(params, None)
 
-    def mean(self, table: Any) -> Any:
+    def mean(self, table: Tree) -> Params:
         return self.objective.weighted_sum(table, None, jnp.ones(self.rows) / self.rows)
 
-    def exchange(self, table: Any, params: Any) -> tuple[Any, Any, Any]:
-        assert self.batch is not None
-        objective, (indices, weights) = self.objective, self.batch
+    def exchange(self, table: Tree, params: Params) -> tuple[Any, Any, Any]:
+        objective = self.objective
+        (indices, weights) = self.batch
         table, old, change, first = _swapped(table, indices, objective.row_entries(params, indices))
         shares = jnp.ones(len(indices)) if weights is None else weights
         return (
@@ -38,7 +39,7 @@ class RowTable(NamedTuple):
 
 
 @jax.jit
-def _swapped(table: Any, indices: jax.Array, new: Any) -> tuple[Any, Any, Any, jax.Array]:
+def _swapped(table: Tree, indices: jax.Array, new: Tree) -> tuple[Any, Any, Any, jax.Array]:
     """The table with new entries; the old ones; their change; and 1 for a row's first draw."""
     old = jax.tree.map(lambda column: take(column, indices), table)
     change = jax.tree.map(jnp.subtract, new, old)

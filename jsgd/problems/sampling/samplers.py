@@ -4,130 +4,218 @@ Samples come a block of steps at a time. Block b of a seed depends on that seed'
 alone, and the block length on the problem alone, so a seed's path is the same however it is run.
 """
 
+import abc
+import dataclasses
 import functools
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd.problems.objective import Objective, pytree, static
-from jsgd.problems.sampling.randomness import block_key, integers_below, row_indices, sample_at
+from jsgd._core import checks
+from jsgd._core.closures import is_users
+from jsgd._core.trees import Node
+from jsgd._core.types import Draw, Floats, Params, Tree
+from jsgd.problems.objective import Objective, RowObjective
+from jsgd.problems.sampling.randomness import (
+    Batch,
+    block_key,
+    integers_below,
+    row_indices,
+    sample_at,
+)
+from jsgd.problems.sampling.row_table import RowTable
 
 _NUMBERS_PER_BLOCK = 512
 _MAX_BLOCK_STEPS = 64
-
-
-class Rows(NamedTuple):
-    """One mini-batch of a finite sum."""
-
-    indices: Any
-    weights: Any = None  # of each row's loss, where they are not all 1
-
-    def weighted(self, values: jax.Array) -> jax.Array:
-        return values if self.weights is None else self.weights * values
-
-
-def take(data: jax.Array, indices: jax.Array) -> jax.Array:
-    """The rows of `data` at `indices`, which are known to be in range."""
-    return data.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
 def subset_variance_factor(rows: int, batch: int) -> float:
     return (rows - batch) / (batch * max(1, rows - 1))
 
 
-@pytree
-class Sampler:
-    """Independent draws: for a finite sum, rows with replacement."""
+Order = Literal["reshuffled", "shuffled once", "in order", "other"]
 
-    batch: int = static(default=1)
-    unbiased: ClassVar[bool] = True  # given the past
-    uniform: ClassVar[bool] = True  # and fresh at every step
 
-    def variance_factor(self, objective: Objective) -> float:
-        """β: the variance of the batch's gradient, over that of one draw."""
-        return 0.0 if objective.noiseless else 1 / self.batch
+class Sampler(Node, abc.ABC):
+    """The base for a way to pick each step's rows. Annotate the fields, as in a dataclass.
 
-    def numbers_drawn(self, objective: Objective) -> int:
-        return self.batch if objective.rows else objective.numbers_drawn(self.batch)
+    Define `draw_rows`, and use it with `problem.sampled_by`. It guarantees nothing until you say
+    so: no theorem takes it for unbiased, and the constants about samples are `None`.
+
+    Attributes:
+        batch: the rows in a step.
+        unbiased: whether E[g | the past] = ∇F.
+    """
+
+    batch: int = dataclasses.field(default=1, kw_only=True)
+    unbiased: ClassVar[bool] = False
+    # Whether the batch's covariance is exactly β times that of one uniform draw, given the past.
+    uniform: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def draw_rows(self, key: jax.Array, steps: int, rows: int) -> Batch:
+        """The batches of `steps` steps, with indices as [step, batch]. Each call has a new key."""
+
+    def variance_factor(self, rows: int) -> float | None:
+        """β ≤ 1, if whatever the rows' gradients, a batch's variance is at most β times that of
+        one uniform draw. Batches must then have no weights."""
+        return None
+
+    def keywords(self, objective: Objective, sample: Draw) -> dict[str, Tree]:
+        """What a method's `update` is offered about this step's batch."""
+        if not isinstance(objective, RowObjective):
+            return {}
+        return {"indices": sample.indices, "row_table": RowTable(objective, sample)}
 
     def block_steps(self, objective: Objective) -> int:
-        fitting = _NUMBERS_PER_BLOCK // max(1, self.numbers_drawn(objective))
+        """How many steps each call of `draw_rows` covers."""
+        fitting = _NUMBERS_PER_BLOCK // max(1, objective.numbers_drawn(self.batch))
         return min(_MAX_BLOCK_STEPS, 1 << max(1, fitting.bit_length() - 1))  # whole pairs
 
-    def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> Any:
-        """The samples of one block of steps."""
-        key, steps = block_key(key, block), self.block_steps(objective)
-        if objective.rows is None:
-            return objective.draw(key, steps, self.batch)
-        if objective.rows == 1:  # does not depend on the key, so the run is known to be exact
-            return Rows(jnp.zeros((steps, self.batch), jnp.uint32))
-        return self._draw_rows(key, steps, objective.rows)
+    @property
+    def order(self) -> Order | None:
+        return None if self.unbiased else "other"
 
-    @functools.partial(jax.jit, static_argnums=(2, 3))
-    def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
-        return Rows(row_indices(key, steps, self.batch, rows))
+    @property
+    def row_weights(self) -> Floats | float:
+        # Of each row's loss, whenever it is drawn.
+        return 1.0
 
-    def draw_many(self, objective: Objective, key: jax.Array, blocks: int) -> Any:
-        """The samples of this many independent blocks, with one leading axis over all steps."""
+    def resized(self, batch: int, rows: int | None, replace: bool | None = None) -> "Sampler":
+        # Without `replace`, rows repeat within a batch only if they did before.
+        if replace is False:
+            raise checks.refuse("replace", f"True when sampling by {self}", replace)
+        return dataclasses.replace(self, batch=batch)
+
+    def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> Draw:
+        steps = self.block_steps(objective)
+        batch = self.draw_rows(block_key(key, block), steps, objective.rows or 1)
+        return (
+            _guarded(batch, (steps, self.batch), objective.rows or 1) if is_users(self) else batch
+        )
+
+    def draw_many(self, objective: Objective, key: jax.Array, blocks: int) -> Draw:
+        # Independent blocks, with one leading axis over all their steps.
         offsets = jnp.arange(self.block_steps(objective))
 
-        def block(key: jax.Array) -> Any:
+        def block(key: jax.Array) -> Draw:
             return jax.vmap(sample_at, (None, 0))(self.draw(objective, key, jnp.int32(0)), offsets)
 
         samples = jax.vmap(block)(jax.random.split(key, blocks))
         return jax.tree.map(lambda leaf: lax.collapse(leaf, 0, 2), samples)
 
-    def grad(self, objective: Objective, x: Any, sample: Any) -> Any:
+    def grad(self, objective: Objective, x: Params, sample: Draw) -> Params:
         return objective.grad(x, sample)
 
-    def loss(self, objective: Objective, x: Any, sample: Any) -> jax.Array:
+    def loss(self, objective: Objective, x: Params, sample: Draw) -> jax.Array:
         return objective.loss(x, sample)
+
+    def __str__(self) -> str:
+        return f"batch {self.batch}, {type(self).__name__}"
+
+
+def _check_axes(name: str, samples: Draw, axes: tuple[int, int]) -> None:
+    """Reading past the end of a short block would repeat its last sample, unseen."""
+    for shape in map(jnp.shape, jax.tree.leaves(samples)):
+        if shape[:2] != axes:
+            raise checks.refuse(f"the leading axes from {name}", f"[step, batch], {axes}", shape)
+
+
+def _guarded(batch: Batch, axes: tuple[int, int], rows: int) -> Batch:
+    """A row that does not exist makes the run NaN, where XLA would read another row."""
+    if not (isinstance(batch, Batch) and jnp.issubdtype(batch.indices.dtype, jnp.integer)):
+        raise checks.refuse("the result of draw_rows", "a Batch of integer indices", batch)
+    _check_axes("draw_rows", batch, axes)
+    exists = (batch.indices >= 0) & (batch.indices < rows)
+    weights = jnp.where(exists, 1.0 if batch.weights is None else batch.weights, jnp.nan)
+    return Batch(jnp.where(exists, batch.indices, 0).astype(jnp.uint32), weights)
+
+
+def check_distinct_rows(batch: int, rows: int | None) -> None:
+    if rows is None:
+        raise ValueError("replace=False needs a problem with rows of data")
+    if batch > rows:
+        allowed = f"at most the {rows} rows of data when they are drawn without replacement"
+        raise checks.refuse("the batch size", allowed, batch)
+
+
+class Independent(Sampler):
+    """The objective's own draws: for a finite sum, rows with replacement."""
+
+    unbiased = True
+    uniform = True
+    distinct: ClassVar[bool] = False  # whether a batch has no row twice
+
+    def variance_factor(self, rows: int) -> float:
+        return 1 / self.batch
+
+    def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> Draw:
+        steps = self.block_steps(objective)
+        samples = objective.draw(block_key(key, block), steps, self.batch)
+        if is_users(objective):
+            _check_axes("draw", samples, (steps, self.batch))
+        return samples
+
+    def draw_rows(self, key: jax.Array, steps: int, rows: int) -> Batch:
+        return Batch(row_indices(key, steps, self.batch, rows))
+
+    def resized(self, batch: int, rows: int | None, replace: bool | None = None) -> Sampler:
+        if replace or (replace is None and not (self.distinct and rows)):
+            return Independent(batch=batch)
+        check_distinct_rows(batch, rows)
+        return (FullBatch if batch == rows else FreshSubset)(batch=batch)
 
     def __str__(self) -> str:
         return f"batch {self.batch}"
 
 
-@pytree
-class FullBatch(Sampler):
+class FullBatch(Independent):
     """No sampling: exact gradients."""
 
-    def variance_factor(self, objective: Objective) -> float:
+    distinct = True
+
+    def variance_factor(self, rows: int) -> float:
         return 0.0
 
-    def numbers_drawn(self, objective: Objective) -> int:
-        return 0
+    def block_steps(self, objective: Objective) -> int:
+        return _MAX_BLOCK_STEPS
+
+    def keywords(self, objective: Objective, sample: Draw) -> dict[str, Tree]:
+        return {}
 
     def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> None:
         return None
 
-    def grad(self, objective: Objective, x: Any, sample: Any) -> Any:
+    def grad(self, objective: Objective, x: Params, sample: Draw) -> Params:
         return objective.full_grad(x)
 
-    def loss(self, objective: Objective, x: Any, sample: Any) -> jax.Array:
+    def loss(self, objective: Objective, x: Params, sample: Draw) -> jax.Array:
         return objective.value(x)
 
     def __str__(self) -> str:
         return "full batch"
 
 
-@pytree
-class FreshSubset(Sampler):
+class FreshSubset(Independent):
     """Distinct rows within a batch, and a fresh batch at every step."""
 
-    def variance_factor(self, objective: Objective) -> float:
-        return subset_variance_factor(objective.rows or 1, self.batch)
+    distinct = True
+    draw = Sampler.draw
+
+    def variance_factor(self, rows: int) -> float:
+        return subset_variance_factor(rows, self.batch)
 
     @functools.partial(jax.jit, static_argnums=(2, 3))
-    def _draw_rows(self, key: jax.Array, steps: int, rows: int) -> Rows:
+    def draw_rows(self, key: jax.Array, steps: int, rows: int) -> Batch:
         # Floyd's algorithm: draw j is uniform on 0..last[j], and a repeat becomes last[j].
         last = np.arange(rows - self.batch, rows, dtype=np.uint32)
         draws = integers_below(key, steps * self.batch, np.tile(last + 1, steps))
         draws = draws.reshape(steps, self.batch)
         by_table = rows < self.batch**2 // 16
-        return Rows(jax.vmap(functools.partial(_replace_repeats, rows, by_table))(draws))
+        return Batch(jax.vmap(functools.partial(_replace_repeats, rows, by_table))(draws))
 
     def __str__(self) -> str:
         return f"batch {self.batch} without replacement"

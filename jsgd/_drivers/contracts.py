@@ -1,0 +1,206 @@
+"""Tests the promises that a problem's parts make, and that theorems take on trust."""
+
+from collections.abc import Callable, Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.flatten_util import ravel_pytree
+
+from jsgd._core.closures import is_users
+from jsgd._core.trees import distance, to_device
+from jsgd._core.types import Draw, Floats, KeyLike, Params
+from jsgd._drivers.oracle import chance_margin, check_oracle
+from jsgd._engine.keys import describe_key
+from jsgd._stats.summary import Summary
+from jsgd.assumptions import Hypothesis
+from jsgd.problems.problem import Problem, as_problem
+from jsgd.problems.sampling.randomness import sample_at
+
+_POINTS = 64
+_TOLERANCE = 1e-7
+_ALPHA = 1e-6
+_GROUPS = 32  # of rows, whose shares of a batch are watched
+_NUMBERS_READ = 2**28
+
+
+def _points(problem: Problem, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Flat points at many distances from x⁰, some along the axes; and their projections."""
+    start, unravel = ravel_pytree(to_device(problem.x0))
+    directions = rng.normal(size=(_POINTS, len(start)))
+    directions[::2] *= np.arange(len(start)) == rng.integers(len(start), size=(_POINTS // 2, 1))
+    sizes = max(distance(problem.x0), 1.0) * np.geomspace(1e-2, 1e2, _POINTS)[:, None]
+    free = np.asarray(start) + sizes * directions
+    project = to_device(problem.domain).project
+    return free, np.asarray(jax.vmap(lambda v: ravel_pytree(project(unravel(v)))[0])(free))
+
+
+def _of_domain(problem: Problem, free: Floats, inside: Floats) -> Iterator[Hypothesis]:
+    domain = problem.domain
+    unravel = ravel_pytree(to_device(problem.x0))[1]
+    points = [unravel(v) for v in inside]
+    chords = inside[None] - inside[:, None]
+    angles = np.einsum("id,ijd->ij", free - inside, chords)
+    sizes = np.linalg.norm(free, axis=1) + np.linalg.norm(inside, axis=1)
+    is_nearest = np.all(angles <= _TOLERANCE * np.outer(sizes, sizes))
+    yield Hypothesis("project gives the nearest point of a convex set", is_nearest)
+    yield Hypothesis("the domain contains what project gives", all(map(domain.contains, points)))
+    is_enclosed = all(map(domain.enclosing_ball.contains, points))
+    yield Hypothesis("enclosing_ball holds the domain", is_enclosed)
+    widest = np.linalg.norm(chords, axis=2).max()
+    yield Hypothesis("diameter spans the domain", widest <= domain.diameter * (1 + _TOLERANCE))
+
+
+def _of_sampler(problem: Problem, rng: np.random.Generator) -> Iterator[Hypothesis]:
+    """Gives each row some scores of mean 0, which stand for any gradients."""
+    objective, sampler = to_device((problem.objective, problem.sampler))
+    rows = problem.rows or 1
+    steps = sampler.block_steps(objective)
+    groups = np.eye(_GROUPS)[np.arange(rows) * _GROUPS // rows]
+    scores = np.column_stack([np.ones(rows), groups, rng.normal(size=(rows, 8))])
+    scores[:, 1:] -= scores[:, 1:].mean(axis=0)
+
+    def statistics(key: jax.Array) -> tuple[jax.Array, jax.Array]:
+        blocks = (sampler.draw(objective, key, jnp.int32(block)) for block in range(2))
+        indices, weights = jax.tree.map(lambda *parts: jnp.concatenate(parts), *blocks)
+        errors = (
+            jnp.mean(weights[..., None] * jnp.asarray(scores)[indices], axis=1).at[:, 0].add(-1)
+        )
+        # Unbiased errors are uncorrelated with all that came before.
+        pasts = [errors[:-1], jnp.cumsum(errors, axis=0)[:-1]]
+        products = [*(errors[1:] * past for past in pasts), errors[steps:] * errors[:steps]]
+        means = [part.mean(axis=0) for part in (errors, errors[:1], *products)]
+        return jnp.concatenate(means), jnp.mean(errors**2, axis=0) - scores.var(axis=0) * beta
+
+    beta = problem.constants.beta or 0.0
+    seeds = np.clip(_NUMBERS_READ // (2 * steps * sampler.batch * scores.shape[1]), 256, 16_384)
+    keys = jax.random.split(jax.random.key(rng.integers(2**32)), seeds)
+    found = jax.lax.map(statistics, keys, batch_size=16)
+    bias, excess = (Summary.of(np.asarray(part).T) for part in found)
+    yield Hypothesis("draw_rows gives rows that exist", np.isfinite(bias.mean).all())
+    if problem.unbiased:
+        is_fair = ~(np.abs(bias.mean) > chance_margin(bias, _ALPHA) + _TOLERANCE)
+        yield Hypothesis("the sampler is unbiased given the past", is_fair.all())
+    if problem.constants.beta is not None:
+        is_within = ~(excess.mean > chance_margin(excess, _ALPHA) + _TOLERANCE)
+        yield Hypothesis("variance_factor bounds a batch's variance", is_within.all())
+
+
+def _curvatures(
+    function: Callable[[Params], tuple[jax.Array, Params]], problem: Problem, inside: Floats
+) -> tuple[float, float]:
+    """Between all pairs of points: the most that μ can be, and the least that L can be."""
+    unravel = ravel_pytree(to_device(problem.x0))[1]
+    values, grads = jax.vmap(lambda v: function(unravel(v)))(inside)
+    f, g = np.asarray(values), np.asarray(jax.vmap(lambda tree: ravel_pytree(tree)[0])(grads))
+    chords = inside[None] - inside[:, None]
+    lengths = np.linalg.norm(chords, axis=2)
+    apart = lengths > 1e-3 * np.linalg.norm(inside, axis=1).max(initial=0) / _POINTS
+    slopes = np.einsum("id,ijd->ij", g, chords)
+    rounding = _TOLERANCE * (np.abs(f[None]) + np.abs(f[:, None]) + np.abs(slopes))
+    rise = f[None] - f[:, None] - slopes
+    squares = np.where(apart, lengths**2, np.nan)
+    turns = np.linalg.norm(g[None] - g[:, None], axis=2) / np.sqrt(squares)
+    steepest = np.fmax(turns * (1 - _TOLERANCE), 2 * (np.abs(rise) - rounding) / squares)
+    least = np.min(2 * (rise + rounding) / squares, where=apart, initial=np.inf)
+    return least, np.max(steepest, where=apart, initial=0.0)
+
+
+def _of_constants(problem: Problem, inside: Floats) -> Iterator[Hypothesis]:
+    objective, sampler = to_device((problem.objective, problem.sampler))
+    k = problem.constants
+    unravel = ravel_pytree(to_device(problem.x0))[1]
+
+    def between(mu: str, L: str, least: float, most: float) -> Iterator[Hypothesis]:
+        if (value := getattr(k, mu)) is not None:
+            yield Hypothesis(f"{mu} = {value:g} is valid", value <= least, f"at most {least:.4g}")
+        if (value := getattr(k, L)) is not None:
+            yield Hypothesis(f"{L} = {value:g} is valid", value >= most, f"at least {most:.4g}")
+
+    if objective.has_loss and (k.mu_each is not None or k.L_max is not None):
+        samples = sampler.draw_many(objective, jax.random.key(0), 1)
+
+        def of_sample(sample: Draw) -> tuple[float, float]:
+            def pair(x: Params) -> tuple[jax.Array, Params]:
+                return sampler.loss(objective, x, sample), sampler.grad(objective, x, sample)
+
+            return _curvatures(pair, problem, inside)
+
+        count = min(16, sampler.block_steps(objective))
+        each = np.array([of_sample(sample_at(samples, step)) for step in range(count)])
+        yield from between("mu_each", "L_max", each[:, 0].min(), each[:, 1].max())
+    if objective.estimated:
+        return
+    least, most = _curvatures(
+        lambda x: (objective.value(x), objective.full_grad(x)), problem, inside
+    )
+    yield from between("mu", "L", least, most)
+    if k.convex:
+        yield Hypothesis("F is convex", least >= 0)
+    tried = [*map(unravel, inside)]
+    if k.x_star is not None:
+        best = ravel_pytree(to_device(k.x_star))[0]
+        tried += [unravel(best + share * (v - best)) for v in inside for share in (1e-1, 1e-3)]
+    values = np.array([objective.value(x) for x in tried])
+    rounding = _TOLERANCE * (np.abs(values).min() + _TOLERANCE * np.abs(values).max())
+    if k.lower_bound is not None:
+        yield Hypothesis(
+            "F stays above f_star or lower_bound", values.min() >= k.lower_bound - rounding
+        )
+    if k.optimum is not None and k.x_star is not None:
+        at_best = float(objective.value(to_device(k.x_star)))
+        lowest = values.min() if k.f_star is None else min(values.min(), k.optimum.upper)
+        yield Hypothesis("x_star attains the minimum", at_best <= lowest + rounding)
+
+
+def _of_noise(problem: Problem, inside: Floats, key: KeyLike) -> Iterator[Hypothesis]:
+    k = problem.constants
+    unravel = ravel_pytree(to_device(problem.x0))[1]
+    assemble = problem.objective.assemble
+    far = inside[np.argsort(np.linalg.norm(inside, axis=1))[[_POINTS // 2, -1]]]
+    for x in (problem.x0, *map(unravel, far)):
+        faults = check_oracle(problem, assemble(x), draws=16_384, key=key, alpha=_ALPHA).faults
+        yield Hypothesis(
+            "g is unbiased, and within the noise constants", not faults, " ".join(faults)
+        )
+    if k.variance_at_optimum is not None and k.x_star is not None and problem.unconstrained:
+        there = check_oracle(problem, assemble(k.x_star), key=key, alpha=_ALPHA)
+        least = there.variance * (1 - 1e-3) - 8 * there.variance_stderr - _TOLERANCE**2
+        yield Hypothesis("variance_at_optimum is valid", k.variance_at_optimum >= least)
+
+
+def check_contract(problem: Problem, *, key: KeyLike = 0) -> list[str]:
+    """Tests what a problem's sampler, domain, objective and constants promise.
+
+    Run it on any part of your own, since `verify` takes those promises on trust. It looks at
+    64 points and many draws, so it can refute a promise, and cannot prove one. The chance of a
+    false alarm is about 1e-5.
+
+    Args:
+        problem: any problem.
+        key: an integer or a JAX key.
+
+    Returns:
+        The promises that were tested.
+
+    Raises:
+        ValueError: with each promise that is broken.
+
+    >>> import jsgd
+    >>> "L = 4 is valid" in check_contract(jsgd.problems.quadratic([1.0, 4.0], noise=1.0))
+    True
+    """
+    rng = np.random.default_rng(describe_key(key))
+    with jax.enable_x64(True):
+        free, inside = _points(as_problem(problem), rng)
+        promises = [] if problem.unconstrained else [*_of_domain(problem, free, inside)]
+        promises += _of_sampler(problem, rng) if is_users(problem.sampler) else ()
+        if all(promises):  # the rest rely on these
+            promises += _of_constants(problem, inside)
+            has_truth = problem.objective.has_loss or not problem.objective.estimated
+            promises += _of_noise(problem, inside, key) if problem.unbiased and has_truth else ()
+    if broken := {one.description: str(one) for one in promises if not one}:
+        raise ValueError(
+            f"{problem} breaks its promise that " + "; and that ".join(broken.values())
+        )
+    return list(dict.fromkeys(one.description for one in promises))
