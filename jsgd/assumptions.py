@@ -46,7 +46,7 @@ class Hypothesis:
     """
 
     description: str
-    met: bool
+    met: bool | np.bool_
     remedy: str = ""
 
     def __post_init__(self) -> None:
@@ -56,7 +56,7 @@ class Hypothesis:
         object.__setattr__(self, "met", bool(self.met))
 
     def __bool__(self) -> bool:
-        return self.met
+        return bool(self.met)
 
     def __str__(self) -> str:
         return f"{self.description} ({self.remedy})" if self.remedy else self.description
@@ -75,7 +75,7 @@ class Hypotheses(dict[str, bool]):
     def _add(self, given: Given) -> None:
         if isinstance(given, Hypothesis):
             self._each.append(given)
-            self[str(given)] = given.met and self.get(str(given), True)
+            self[str(given)] = bool(given) and self.get(str(given), True)
         elif isinstance(given, Mapping):
             objects = {str(one): one for one in getattr(given, "_each", ())}
             for text, met in given.items():

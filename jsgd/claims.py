@@ -49,7 +49,7 @@ class Claim:
     method: Method
     bound: Curve
     metric: Metric = "gap"
-    hypotheses: Hypotheses = dataclasses.field(default_factory=Hypotheses)
+    hypotheses: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     at: Sequence[int] | Steps | None = None
     iterate: Iterate = None
     average: Average = None

@@ -8,7 +8,7 @@ import math
 import os
 import shutil
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +21,7 @@ from jsgd._core.types import PathLike
 class Block(NamedTuple):
     """Some rows of a table."""
 
-    columns: Mapping[str, Sequence[object] | np.ndarray]
+    columns: Mapping[str, Collection[object]]
     shared: Mapping[str, object]  # repeated on each row
 
 

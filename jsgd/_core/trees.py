@@ -4,7 +4,6 @@ import dataclasses
 import hashlib
 import math
 import types
-from collections.abc import Hashable
 from typing import Any, TypeVar, dataclass_transform
 
 import jax
@@ -21,7 +20,7 @@ def static(**options: Any) -> Any:
     return dataclasses.field(metadata={"static": True}, **options)
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+@dataclass_transform(frozen_default=True, field_specifiers=(static, dataclasses.field))
 class Node:
     """Every subclass is a frozen dataclass and a pytree.
 
@@ -36,7 +35,7 @@ class Node:
         fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]
         marked = {field.name for field in fields if field.metadata.get("static")}
 
-        def flatten(node: Node) -> tuple[list[Tree], Hashable]:
+        def flatten(node: Node) -> tuple[list[Tree], Tree]:
             values = {field.name: getattr(node, field.name) for field in fields}
             fixed = {k: v for k, v in values.items() if k in marked or isinstance(v, _STATIC)}
             traced = tuple(name for name in values if name not in fixed)

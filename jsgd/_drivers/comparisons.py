@@ -5,12 +5,21 @@ import itertools
 from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from jsgd import metrics
 from jsgd._core import checks
 from jsgd._core.steps import recorded_steps
-from jsgd._core.types import Average, Floats, Iterate, KeyLike, Method, Progress, Record, Steps
+from jsgd._core.types import (
+    Average,
+    Data,
+    Floats,
+    Iterate,
+    KeyLike,
+    Method,
+    Progress,
+    Record,
+    Steps,
+)
 from jsgd._drivers.provenance import run_settings, versions
 from jsgd._drivers.spending import Spending
 from jsgd._engine.ensemble import Ensemble, share_of
@@ -34,7 +43,7 @@ class Contender:
     average: Average = None
 
 
-def gradient_evaluations(problem: Problem, method: Method, steps: ArrayLike) -> Floats:
+def gradient_evaluations(problem: Problem, method: Method, steps: Data) -> Floats:
     """The single-example gradients that `steps` updates cost, on average.
 
     Calls of `sample_grad`, `grad_fn` and `full_grad`, and derivatives of `value_fn`, are counted
@@ -119,9 +128,9 @@ def compare(
             report = share_of(
                 progress, number * len(ensembles) + index, len(chunks) * len(ensembles)
             )
-            _, table, totals = ensemble.summaries(chunk, distinct, kept=len(chunk), progress=report)
+            _, table, found = ensemble.summaries(chunk, distinct, kept=len(chunk), progress=report)
             values[label] = table[rows, 0]
-            diverged[label] += totals.diverged
+            diverged[label] += found.diverged
         with np.errstate(invalid="ignore"):
             parts = [
                 *map(Summary.of, values.values()),

@@ -129,7 +129,7 @@ def check_oracle(
             predicted = math.nan
         elif predicted is None:
             single = spread(problem.minibatch(1), keys[2])
-            beta = problem.constants.beta
+            beta = problem.constants.beta or 0.0
             predicted = beta * float(single.mean[0])
             allowed += beta * float(chance_margin(single, alpha)[0])
     return _judge(problem, x, mean, bias, variance, predicted, allowed, alpha)

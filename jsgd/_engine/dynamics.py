@@ -96,8 +96,10 @@ class Dynamics:
         method = jax.tree.map(_settled, method)
         averaged = any(map(metrics.is_averaged, self.metrics.values()))
         average = self._averager.init(self.point(x0, method)) if averaged else None
-        totals = {m.quantity: jnp.zeros(()) for m in self._named if m.at == "mean"}
-        weighted = {
+        totals: dict[str, jax.Array] = {
+            m.quantity: jnp.zeros(()) for m in self._named if m.at == "mean"
+        }
+        weighted: dict[str, MethodState] = {
             m.quantity: self._averager.init(self._evaluate(m.quantity, self.point(x0, method)))
             for m in self._named
             if m.at == "weighted"

@@ -23,7 +23,7 @@ def _is_raw_key(leaf: Tree) -> bool:
     )
 
 
-def as_key(key: KeyLike) -> jax.Array:
+def as_key(key: Tree) -> jax.Array:
     """A typed key, from an integer, a typed key, or one made by `jax.random.PRNGKey`."""
     if _is_raw_key(key):
         return jax.random.wrap_key_data(key)

@@ -36,7 +36,7 @@ def path(
         records = lax.cond(due, write, lambda _, records, __: records, state, records, row)
         return (state, records, row + due.astype(row.dtype)), None
 
-    def run_block(carry: Carry, block: int | jax.Array, count: int = length) -> tuple[Carry, None]:
+    def run_block(carry: Carry, block: Tree, count: int = length) -> tuple[Carry, None]:
         run = functools.partial(run_step, dynamics.draw(key, block))
         return lax.scan(run, carry, jnp.arange(count))
 

@@ -59,7 +59,7 @@ def _of_clocks(eqn: core.JaxprEqn, inputs: Sequence[Kind], output: Any) -> Kind:
     return CLOCK if name in _ELEMENTWISE and ARRAY not in inputs else _constant(output.aval)
 
 
-def _of_linear(eqn: core.JaxprEqn, inputs: Sequence[Kind]) -> Kind:
+def _of_linear(eqn: Any, inputs: Sequence[Kind]) -> Kind:
     name = eqn.primitive.name
     before = eqn.invars[0].aval
     after = eqn.outvars[0].aval

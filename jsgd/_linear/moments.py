@@ -14,7 +14,7 @@ from jax import lax
 
 from jsgd._core.precision import EPSILON
 from jsgd._core.trees import Node, static
-from jsgd._core.types import Array, Params, Scalar
+from jsgd._core.types import Array, Params, Scalar, Tree
 from jsgd._engine.compile.staging import Staged
 from jsgd._linear.noise import Noise
 
@@ -37,7 +37,7 @@ class System(Node):
     slots: tuple[int, ...] = static()
     noise: Noise
     beta: Scalar
-    curvatures: Array
+    curvatures: Tree
     x0: Params
     x_star: Params
     sizes: Array  # of what was rounded on the way to each coordinate of x⁰ − x*

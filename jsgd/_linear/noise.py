@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core.trees import Node
-from jsgd._core.types import Array, Data
+from jsgd._core.types import Data, Tree
 from jsgd.problems import Problem
 from jsgd.problems.linear.analysis import LeastSquaresAnalysis
 from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
@@ -23,8 +23,8 @@ class NotExactError(ValueError):
 class DiagonalNoise(Node):
     """Additive noise has only `constant`. Gaussian rows add HSH + tr(HS)·H."""
 
-    constant: Array
-    row_variances: Array | None
+    constant: Tree
+    row_variances: Tree | None
     dense: ClassVar[bool] = False
 
     def __call__(self, mean: jax.Array, second: jax.Array) -> jax.Array:
@@ -43,10 +43,10 @@ class RowNoise(Node):
     The latter are centred, since a difference of second moments would leave rounding as noise.
     """
 
-    rows: Array
-    at_optimum: Array  # the centred gradients
+    rows: Tree
+    at_optimum: Tree  # the centred gradients
     covariance: Data  # of those
-    data_curvatures: Array  # the eigenvalues of the Hessian without its l2 term
+    data_curvatures: Tree  # the eigenvalues of the Hessian without its l2 term
     dense: ClassVar[bool] = True
 
     def __call__(self, mean: jax.Array, second: jax.Array) -> jax.Array:

@@ -55,7 +55,7 @@ class Recursion:
         self._system = moments.System(
             *staged,
             noise,
-            problem.constants.beta,
+            problem.constants.beta or 0.0,
             hessian.values.copy(),
             hessian.into_basis(problem.x0).copy(),
             hessian.into_basis(self._analysis.minimiser).copy(),

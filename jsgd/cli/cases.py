@@ -9,7 +9,7 @@ import numpy as np
 from jsgd import datasets, problems
 from jsgd._core import checks
 from jsgd._core.trees import distance
-from jsgd.assumptions import BOUND_THE_DOMAIN
+from jsgd.assumptions import BOUND_THE_DOMAIN, Hypotheses
 from jsgd.claims import Claim
 from jsgd.cli.data_options import DataOptions
 from jsgd.problems import Problem
@@ -123,7 +123,7 @@ def build_claim(
         problem = SYNTHETIC[name]() if name in SYNTHETIC else _bundled(name, shown, options)
     problem = options.adjusted(problem)
     claim = entry.claim(problem, steps, step)
-    remedies = {hypothesis.remedy for hypothesis in claim.hypotheses.unmet}
+    remedies = {hypothesis.remedy for hypothesis in Hypotheses(claim.hypotheses).unmet}
     if problem.unconstrained and BOUND_THE_DOMAIN in remedies:
         enclosing = 1.5 * max(distance(problem.constants.x_star), distance(problem.x0))
         return entry.claim(problem.on_ball(float(f"{enclosing or 1:.2g}")), steps, step)

@@ -47,7 +47,7 @@ class Line(NamedTuple):
     @classmethod
     def bound(cls, label: str, steps: Steps, bound: Floats) -> "Line":
         shown = np.isfinite(drawable(bound))
-        return cls(label, steps[shown], bound[shown], None, shown.mean() >= 0.5, True)
+        return cls(label, steps[shown], bound[shown], None, bool(shown.mean() >= 0.5), True)
 
 
 def _draw(ax: Axes, line: Line, index: int, placed: Callable[..., Floats]) -> None:

@@ -62,7 +62,7 @@ def _one_style_of_tick(axis: Axis) -> None:
         digits = (1, 2, 5) if high > 10 * low else (1, 2, 3, 5, 7)
         axis.set_major_locator(LogLocator(subs=digits if high > 4 * low else "all"))
 
-    def label(value: float, position: int) -> str:
+    def label(value: float, position: float) -> str:
         low, high = sorted(axis.get_view_interval())
         if value == 0 or (high < 1e4 and (low > 1e-4 or axis.get_scale() != "log")):
             return f"{value:g}"

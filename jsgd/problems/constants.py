@@ -127,7 +127,7 @@ class Constants:
     @property
     def initial_gap(self) -> float | None:
         problem = self._problem
-        if self.f_star is None or problem.objective.estimated:
+        if self.optimum is None or self.f_star is None or problem.objective.estimated:
             return None
         if (version := problem.objective.version(problem.x0)) not in self._initial_gaps:
             with jax.enable_x64(True):

@@ -195,7 +195,7 @@ class Problem:
         if single is not None or not self.objective.rows:
             return single
         with jax.enable_x64(True):
-            weights = to_device(self.sampler.row_weights * np.ones(self.rows))
+            weights = to_device(self.sampler.row_weights * np.ones(self.objective.rows))
             version = self.objective.version(point)
             return float(_variance_over_rows(version, *self._on_device(x), weights))
 

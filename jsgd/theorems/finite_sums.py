@@ -6,7 +6,7 @@ import numpy as np
 
 from jsgd import assumptions as need
 from jsgd._core import checks
-from jsgd.assumptions import Hypothesis, smooth_samples
+from jsgd.assumptions import Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
 from jsgd.theorems.decorator import theorem
@@ -86,7 +86,7 @@ def saga_rate(problem: Problem) -> Claim:
     k = vouched_constants(problem)
     n = problem.rows or 0
     uniform = n > 1 and problem.sampler.uniform and problem.batch_size == 1
-    hypotheses = smooth_samples(
+    hypotheses = smooth_sample_setting(
         problem,
         Hypothesis("single rows must be drawn uniformly", uniform),
         _each_strongly_convex(problem),

@@ -6,7 +6,7 @@ import numpy as np
 
 from jsgd import assumptions as need
 from jsgd._core import checks
-from jsgd.assumptions import Hypotheses, Hypothesis, smooth_samples
+from jsgd.assumptions import Hypotheses, Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
 from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
@@ -137,7 +137,7 @@ def averaging_limit(problem: Problem) -> float:
             "problem", "a quadratic with μ > 0 and noise of finite variance", problem
         )
     return (
-        problem.constants.beta
+        vouched_constants(problem).beta
         * float(np.sum(analysis.noise_by_direction / analysis.hessian.values))
         / 2
     )
@@ -159,7 +159,7 @@ def polyak_step(problem: Problem, step_size: float) -> Claim:
     non_negative = Hypothesis(
         "every sample's loss must be non-negative", problem.constants.non_negative
     )
-    hypotheses = smooth_samples(
+    hypotheses = smooth_sample_setting(
         problem, need.unbiased(problem), need.strongly_convex(problem), non_negative
     )
     assert problem.constants.optimum is not None

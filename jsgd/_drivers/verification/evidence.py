@@ -112,13 +112,13 @@ class _Sampling:
         # A false violation at any step is an error. A false certificate needs only one step.
         each_step = plan.alpha / self._thresholds.asserted.sum()
         self._levels = Levels(each_step, plan.alpha) if statement.is_about_mean else Levels(0, 0)
-        self._parts: list[Totals] = []
+        self._totals: list[Totals] = []
 
     def _in_full(self, rows: Mask, progress: Progress = None) -> Sample:
         thresholds = self._thresholds.select(rows)
         guarded = self._plan.guarded[rows]
         sample, totals = self._passes.sample(thresholds, self._levels, guarded, progress)
-        self._parts.append(totals)
+        self._totals.append(totals)
         return sample
 
     def _verdict(self, sample: Sample, may_certify: bool = True) -> Verdict:
@@ -137,7 +137,7 @@ class _Sampling:
                 evidence = self._with_screens(sample, waiting)
             if plan.progress is not None:
                 plan.progress(1.0)
-        return _with_divergence(evidence, self._parts)
+        return _with_divergence(evidence, self._totals)
 
     def _with_screens(self, sample: Sample, waiting: Mask) -> Evidence:
         cleared: dict[str, Mask] = {}

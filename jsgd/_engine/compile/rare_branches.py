@@ -20,7 +20,7 @@ def is_rare(eqn: core.JaxprEqn) -> bool:
     return eqn.primitive.name == "cond" and RARELY in str(eqn.source_info.name_stack)
 
 
-def _one_seed_at_a_time(eqn: core.JaxprEqn) -> Any:
+def _one_seed_at_a_time(eqn: Any) -> Any:
     usual, rare = (core.jaxpr_as_fun(branch) for branch in eqn.params["branches"])
 
     @jax.custom_batching.custom_vmap

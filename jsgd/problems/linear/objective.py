@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.types import Array, Scalar
+from jsgd._core.types import Floats
 from jsgd._core.xla import materialised, unfused
 from jsgd.problems.linear.losses import Loss
 from jsgd.problems.objective import Optimum, RowObjective
@@ -46,9 +46,9 @@ def _row_products(features: jax.Array, indices: jax.Array, x: jax.Array) -> jax.
 class LinearModel(RowObjective):
     """Class labels are folded into the sign of each row, and `offsets` is then None."""
 
-    features: Array
-    offsets: Array | None
-    l2: Scalar
+    features: Floats
+    offsets: Floats | None
+    l2: float
     link: Loss
 
     @property

@@ -11,7 +11,7 @@ from jax import lax
 
 from jsgd._core import checks
 from jsgd._core.trees import Node, static
-from jsgd._core.types import Data, Draw, Tree
+from jsgd._core.types import Array, Data, Draw, Tree
 
 Shape = tuple[int, ...]
 # Multiplying 32 random bits by n favours some rows by n/2³². Past this n, 64 bits are used.
@@ -187,6 +187,6 @@ class Batch(NamedTuple):
         return values if self.weights is None else self.weights * values
 
 
-def take(data: jax.Array, indices: jax.Array) -> jax.Array:
+def take(data: Array, indices: jax.Array) -> jax.Array:
     """The rows of `data` at `indices`, which are known to be in range."""
-    return data.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jnp.asarray(data).at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
