@@ -110,7 +110,15 @@ class UnmetError(ValueError):
 
 def require(*given: Given) -> Hypotheses:
     """Starts a theorem's hypotheses. Under `jsgd.theorem`, an unmet one ends it as not applicable,
-    so the lines that follow can use the constants that these vouch for."""
+    so the lines that follow can use the constants that these vouch for.
+
+    Args:
+        *given: `Hypothesis` objects, or dicts from a condition to whether it is met.
+
+    >>> import jsgd
+    >>> require(unbiased(jsgd.problems.quadratic([1.0])), {"η ≤ 1": 0.5 <= 1})
+    {'each sample must be unbiased given the past': True, 'η ≤ 1': True}
+    """
     hypotheses = Hypotheses()
     hypotheses.require(*given)
     return hypotheses
@@ -126,86 +134,211 @@ def rounded(value: float, direction: int) -> str:
 
 
 def at_most(name: str, value: float, limit: float, formula: str) -> Hypothesis:
-    """`value` ≤ `limit`, up to rounding."""
+    """`value` ≤ `limit`, up to rounding.
+
+    Args:
+        name: what the value is called.
+        value: the number to test.
+        limit: the number that it is compared with.
+        formula: how the limit comes about.
+
+    >>> print(at_most("step_size", 0.5, 0.25, "1/L"))
+    step_size must be at most 0.25, which is 1/L; got 0.5
+    """
     text = f"{name} must be at most {rounded(limit, -1)}, which is {formula}; got {value:.6g}"
     return Hypothesis(text, value <= limit + ROUNDING * abs(limit))
 
 
 def above(name: str, value: float, limit: float, formula: str) -> Hypothesis:
-    """`value` > `limit`."""
+    """`value` > `limit`.
+
+    Args:
+        name: what the value is called.
+        value: the number to test.
+        limit: the number that it is compared with.
+        formula: how the limit comes about.
+
+    >>> print(above("theta", 0.4, 0.5, "1/(2μ)"))
+    theta must be above 0.5, which is 1/(2μ); got 0.4
+    """
     text = f"{name} must be above {limit:.6g}, which is {formula}; got {value:.6g}"
     return Hypothesis(text, value > limit)
 
 
 def unbiased(problem: Problem) -> Hypothesis:
-    """E[g | the past] = ∇F."""
+    """E[g | the past] = ∇F.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> unbiased(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     return Hypothesis("each sample must be unbiased given the past", problem.unbiased)
 
 
 def convex(problem: Problem) -> Hypothesis:
-    """F is convex."""
+    """F is convex.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> convex(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     return Hypothesis("F must be known to be convex", bool(problem.constants.convex))
 
 
 def strongly_convex(problem: Problem) -> Hypothesis:
-    """`mu` is known, and above 0."""
+    """`mu` is known, and above 0.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> strongly_convex(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     text = "F must be strongly convex, with a known μ > 0"
     return Hypothesis(text, bool(problem.constants.mu), "on data, set l2 above 0")
 
 
 def smooth(problem: Problem) -> Hypothesis:
-    """`L` is known, and above 0."""
+    """`L` is known, and above 0.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> smooth(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     return Hypothesis("F must be smooth, with a known L", bool(problem.constants.L))
 
 
 def smooth_samples(problem: Problem) -> Hypothesis:
-    """Every sample's loss is convex, and `L_max` is known."""
+    """Every sample's loss is convex, and `L_max` is known.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> smooth_samples(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     text = "every sample's loss must be convex and smooth, with a known L_max"
     return Hypothesis(text, bool(problem.constants.L_max) and problem.constants.mu_each is not None)
 
 
 def unconstrained(problem: Problem) -> Hypothesis:
-    """There is no domain."""
+    """There is no domain.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> unconstrained(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     text = "the problem must be unconstrained"
     return Hypothesis(text, problem.unconstrained, "leave out on_ball")
 
 
 def bounded_domain(problem: Problem) -> Hypothesis:
-    """`problem.domain.diameter` is finite."""
+    """`problem.domain.diameter` is finite.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> bounded_domain(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    False
+    """
     is_bounded = problem.domain.diameter < math.inf
     return Hypothesis("the domain must be bounded", is_bounded, BOUND_THE_DOMAIN)
 
 
 def noise_pair(problem: Problem) -> Hypothesis:
-    """`frontier` is known: E‖g‖² ≤ σ² + c‖∇F‖²."""
+    """`frontier` is known: E‖g‖² ≤ σ² + c‖∇F‖².
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> noise_pair(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     text = "the noise must have a known pair (σ², c) with E‖g‖² ≤ σ² + c‖∇F‖²"
     return Hypothesis(text, problem.constants.frontier is not None)
 
 
 def bounded_gradients(problem: Problem, step_size: float | None = None) -> Hypothesis:
-    """`second_moment` is known; or with `step_size`, `second_moment_along(step_size)`."""
+    """`second_moment` is known; or with `step_size`, `second_moment_along(step_size)`.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: the largest step of SGD.
+
+    >>> import jsgd
+    >>> bounded_gradients(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    False
+    """
     k = problem.constants
     G2 = k.second_moment if step_size is None else k.second_moment_along(step_size)
     return Hypothesis("E‖g‖² must have a known bound G²", G2 is not None, BOUND_THE_DOMAIN)
 
 
 def bounded_variance(problem: Problem) -> Hypothesis:
-    """`variance` is known."""
+    """`variance` is known.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> bounded_variance(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     is_known = problem.constants.variance is not None
     return Hypothesis("the variance of g must have a known bound s²", is_known)
 
 
 def noise_at_optimum(problem: Problem) -> Hypothesis:
-    """`variance_at_optimum` is known."""
+    """`variance_at_optimum` is known.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> noise_at_optimum(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     is_known = problem.constants.variance_at_optimum is not None
     return Hypothesis("the variance at x* must be known", is_known)
 
 
 def known_gap(problem: Problem) -> Hypothesis:
-    """`initial_gap` is known."""
+    """`initial_gap` is known.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> known_gap(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     return Hypothesis("F and F* must be known", problem.constants.initial_gap is not None)
 
 
 def known_minimiser(problem: Problem) -> Hypothesis:
-    """`initial_distance` is known."""
+    """`initial_distance` is known.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> known_minimiser(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
     return Hypothesis("x* must be known", problem.constants.initial_distance is not None)

@@ -9,6 +9,8 @@ import numpy as np
 from jsgd._core import checks
 from jsgd._core.types import Data, Scalar, Schedule
 
+__all__ = ["in_stages", "inverse_sqrt", "inverse_time", "polynomial"]
+
 
 def _as_float(count: Scalar) -> jax.Array:
     # optax counts in int32, which would make the arithmetic float32 even under x64.
@@ -40,6 +42,10 @@ def as_schedule(name: str, value: Schedule | Scalar) -> Schedule:
 def inverse_time(theta: Scalar, offset: Scalar = 1) -> Schedule:
     """θ/(t + offset).
 
+    Args:
+        theta: θ, above 0.
+        offset: t₀, above 0.
+
     >>> [float(inverse_time(0.5)(t)) for t in (0, 1, 3)]
     [0.5, 0.25, 0.125]
     """
@@ -51,6 +57,9 @@ def inverse_time(theta: Scalar, offset: Scalar = 1) -> Schedule:
 def inverse_sqrt(theta: Scalar) -> Schedule:
     """θ/√(t + 1).
 
+    Args:
+        theta: θ, above 0.
+
     >>> [float(inverse_sqrt(0.5)(t)) for t in (0, 3)]
     [0.5, 0.25]
     """
@@ -61,6 +70,9 @@ def inverse_sqrt(theta: Scalar) -> Schedule:
 def polynomial(power: Scalar) -> Schedule:
     """(t + 1)^power: averaging weights that favour late iterates.
 
+    Args:
+        power: the exponent, 0 or above.
+
     >>> [float(polynomial(2)(t)) for t in (0, 1, 2)]
     [1.0, 4.0, 9.0]
     """
@@ -70,6 +82,10 @@ def polynomial(power: Scalar) -> Schedule:
 
 def in_stages(values: Data, lengths: Data) -> Schedule:
     """`values[r]` for `lengths[r]` steps, one stage after another. The last stage never ends.
+
+    Args:
+        values: one for each stage.
+        lengths: the steps in each stage.
 
     >>> [float(in_stages([4, 2, 1], [1, 2, 1])(t)) for t in range(5)]
     [4.0, 2.0, 2.0, 1.0, 1.0]

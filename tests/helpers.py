@@ -1,6 +1,10 @@
 """Fixtures and references that several test files share."""
 
+import contextlib
+import re
+
 import jax
+import matplotlib.text
 import numpy as np
 import optax
 
@@ -77,3 +81,24 @@ def printed_theorem_2(problem, theta):
 
 def counterexample_to_theorem_2():
     return jsgd.problems.two_sided((100.0, 1.0), x0=0.01).on_ball(0.505, center=0.495)
+
+
+@contextlib.contextmanager
+def in_computer_modern():
+    style = {"font.family": "cmr10", "mathtext.fontset": "cm", "axes.formatter.use_mathtext": True}
+    with matplotlib.rc_context(style):
+        yield
+
+
+def assert_fit_for_a_paper(figure):
+    """Computer Modern has other glyphs in the places of <, >, |, _ and all beyond ASCII."""
+    figure.draw_without_rendering()
+    for text in figure.findobj(matplotlib.text.Text):
+        prose = re.sub(r"(?<!\\)\$.*?(?<!\\)\$", "", text.get_text())
+        assert not re.search(r"[^\x00-\x7f]|[<>|_]", prose), text
+    for ax in figure.axes:
+        for axis in (ax.xaxis, ax.yaxis):
+            ticks = [label.get_text() for label in axis.get_ticklabels()]
+            assert len({"10^" in tick for tick in ticks if tick not in ("0", "")}) <= 1, ticks
+        labels = [text.get_text() for text in ax.get_legend().texts] if ax.get_legend() else []
+        assert len(set(labels)) == len(labels)

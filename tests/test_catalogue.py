@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import catalogue as page
@@ -29,11 +30,22 @@ def test_every_theorem_holds_and_none_is_vacuous():
     assert outcomes == [("holds", False)] * len(CATALOGUE)
 
 
+def short_attack(theorem, name):
+    return jsgd.falsify(theorem, CATALOGUE[name].ranges, steps=200, evaluations=60)
+
+
 @pytest.mark.parametrize("name", CATALOGUE)
-def test_a_short_attack_finds_nothing(name):
-    result = jsgd.falsify(CATALOGUE[name], CATALOGUE[name].ranges, steps=200, evaluations=60)
+def test_a_short_attack_finds_nothing_and_would_break_a_lowered_bound(name):
+    result = short_attack(CATALOGUE[name], name)
     assert result.outcome == "none found", str(result)
     assert not result.remark
+
+    def lowered(problem, **parameters):
+        claim = CATALOGUE[name](problem, **parameters)
+        return dataclasses.replace(claim, bound=lambda t: claim.bound(t) * result.tightness / 3)
+
+    assert result.tightness > 0
+    assert short_attack(lowered, name).found
 
 
 # μ = 1, L = 4, s² = 2, R² = 2 and Δ₀ = 2.5; on the ball, D = 4 and G² = 66.

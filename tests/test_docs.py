@@ -1,5 +1,6 @@
-"""The examples in the README and the docs run as written."""
+"""The examples in the README and the docs run as written, and so do the released ones."""
 
+import inspect
 import re
 from pathlib import Path
 
@@ -11,35 +12,55 @@ from jsgd.cli import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = {
-    p.name: p.read_text("utf-8") for p in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    str(path.relative_to(ROOT)): path.read_text("utf-8")
+    for pattern in ("*.md", "docs/**/*.md", "tests/released/*/*.txt")
+    for path in sorted(ROOT.glob(pattern))
 }
+MODULES = {
+    module.__name__: module
+    for module in (jsgd, jsgd.plots, *(getattr(jsgd, name) for name in jsgd.__all__))
+    if inspect.ismodule(module)
+}
+PUBLIC = [getattr(module, name) for module in MODULES.values() for name in module.__all__]
+PUBLIC += [f for name, f in vars(jsgd.Problem).items() if name[0] != "_" and f.__doc__]
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
+def examples(page):
+    def blocks(language):
+        return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page], re.DOTALL | re.MULTILINE)
+
+    commands = re.findall(r"^jsgd (.*)", "".join(blocks("sh")), re.MULTILINE)
+    return "\n".join(blocks("python")), tuple(commands)
 
 
-def commands(page):
-    return re.findall(r"^jsgd (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
+# A released page whose examples are today's too runs once.
+EXAMPLES = {examples(page): page for page in reversed(PAGES) if any(examples(page))}
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") or commands(p)])
-def test_examples_run(page, tmp_path, monkeypatch):
+@pytest.mark.parametrize(("code", "commands"), EXAMPLES, ids=EXAMPLES.values())
+def test_examples_run(code, commands, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(compile("\n".join(blocks(page, "python")), page, "exec"), {"__name__": "__main__"})
-    for command in commands(page):
+    exec(compile(code, "the page", "exec"), {"__name__": "__main__"})
+    for command in commands:
         result = CliRunner().invoke(app, command, catch_exceptions=False)
         assert result.exit_code == 0, result.output
 
 
-def test_every_public_name_is_documented():
-    names = [*jsgd.__all__, *jsgd.problems.__all__, *jsgd.theorems.__all__, *jsgd.datasets.__all__]
-    documented = set(re.findall(r"\w+", PAGES["api.md"] + PAGES.get("theorems.md", "")))
-    assert set(names) <= documented
+def test_the_reference_has_every_public_module():
+    assert set(re.findall(r"^::: (.*)", "\n".join(PAGES.values()), re.MULTILINE)) == set(MODULES)
+
+
+def test_every_public_function_has_its_arguments_and_an_example():
+    functions = [f for f in PUBLIC if callable(f) and not inspect.isclass(f)]
+    assert len(functions) > 100
+    for function in functions:
+        described = re.findall(r"^    \*?(\w+): ", inspect.getdoc(function), re.MULTILINE)
+        assert inspect.signature(function).parameters.keys() <= {"self", *described}, function
+        assert ">>> " in function.__doc__, function
 
 
 def test_links_lead_somewhere():
     for page, text in PAGES.items():
-        folder = ROOT if page == "README.md" else ROOT / "docs"
+        folder = (ROOT / page).parent
         for target in re.findall(r"\]\((?!http)([^)#]+)", text):
             assert (folder / target).exists(), f"{page} links to {target}"

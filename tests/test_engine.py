@@ -147,10 +147,16 @@ def test_a_long_run_of_few_seeds_has_narrow_tiles_and_the_same_paths():
     np.testing.assert_allclose(long, short, rtol=1e-9)
 
 
-def test_an_xla_that_lacks_a_tuning_option_runs_without_them(monkeypatch):
-    assert xla._options.__wrapped__() or jax.default_backend() != "cpu"
+def test_an_unknown_xla_option_costs_only_itself(monkeypatch):
+    known = xla._options.__wrapped__()
+    assert known or jax.default_backend() != "cpu"
     monkeypatch.setitem(xla._CPU_OPTIONS, "xla_no_such_option", True)
-    assert xla._options.__wrapped__() == {}
+    assert xla._options.__wrapped__() == known
+
+
+def test_a_missing_speed_hint_costs_only_speed(monkeypatch):
+    monkeypatch.setitem(sys.modules, "jax.experimental.xla_metadata", None)
+    assert xla.unfused(lambda x: 2 * x)(3.0) == 6
 
 
 @pytest.mark.parametrize("name", ["logistic", "huber"])

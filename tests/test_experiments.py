@@ -11,7 +11,7 @@ from pathlib import Path
 import matplotlib.image
 import numpy as np
 import pytest
-from helpers import SIGMAS
+from helpers import SIGMAS, assert_fit_for_a_paper, in_computer_modern
 
 import jsgd
 
@@ -36,9 +36,13 @@ def script(name):
 
 
 @pytest.fixture
-def found(name, tmp_path, capsys):
+def found(name, tmp_path, capsys, monkeypatch):
     """Its findings, once they are printed and its figure is written."""
-    findings = importlib.import_module("run_all").run_one(name)
+    figures = []
+    with monkeypatch.context() as patch, in_computer_modern():
+        patch.setattr("matplotlib.pyplot.close", figures.append)
+        findings = importlib.import_module("run_all").run_one(name)
+        assert_fit_for_a_paper(*figures)
     printed = capsys.readouterr().out
     assert all(label in printed for label in findings)
     assert matplotlib.image.imread(tmp_path / f"{name}.png").std() > 0.05

@@ -1,4 +1,5 @@
 import contextlib
+import csv
 import dataclasses
 import io
 import json
@@ -8,10 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import assert_fit_for_a_paper, in_computer_modern
 
 import jsgd
 from jsgd._core import storage
 
+FORMAT_1 = Path(__file__).parent / "formats" / "1"
 UNIT = jsgd.problems.quadratic([1.0], noise=1.0)
 SMALL = {"steps": 5, "seeds": 8}
 
@@ -33,6 +36,7 @@ RESULTS = {
         UNIT, {"type": jsgd.sgd(0.1), "array": jsgd.sgd(0.2)}, **SMALL
     ),
     "oracle": lambda: jsgd.check_oracle(UNIT, draws=1024),
+    "survey": lambda: jsgd.applicable_theorems(UNIT, 20),
     "falsification": lambda: dataclasses.replace(  # the claim is the one field that is not saved
         jsgd.falsify(too_fast, {"step_size": (0.1, 1)}, families="quadratic", steps=20), claim=None
     ),
@@ -50,9 +54,35 @@ def test_results_load_whole(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", RESULTS)
+def test_every_result_has_every_verb(name):
+    result = RESULTS[name]()
+    assert json.loads(result.to_json(), parse_constant=pytest.fail) == result.to_dict()
+    header, *rows = csv.reader(io.StringIO(result.to_csv()))
+    assert {len(row) for row in rows} == {len(header)}
+    assert "<table" in result._repr_html_()
+    _, (ax,) = jsgd.plots.panels()
+    result.plot(ax)
+    assert ax.lines or ax.texts
+
+
+def test_no_result_is_left_out_here():
+    assert {type(build()) for build in RESULTS.values()} == set(jsgd.Result.__subclasses__())
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_figures_are_fit_for_a_paper(name):
+    pdf = io.BytesIO()
+    with in_computer_modern():
+        figure = RESULTS[name]().plot().figure
+        figure.savefig(pdf, format="pdf")
+        assert_fit_for_a_paper(figure)
+    assert b"/Type3" not in pdf.getvalue()
+
+
+@pytest.mark.parametrize("name", [path.stem for path in FORMAT_1.iterdir()])
 def test_files_of_format_1_still_open(name):
     """These files were written once and must never be written again."""
-    path = Path(__file__).parent / "formats" / "1" / f"{name}.jsgd"
+    path = FORMAT_1 / f"{name}.jsgd"
     loaded = jsgd.load(path)
     assert repr(loaded)
     with np.load(path) as stored, np.load(io.BytesIO(storage.to_bytes(loaded))) as again:

@@ -21,26 +21,61 @@ METHODS = {
     "inverse_time": lambda size: jsgd.sgd(schedules.inverse_time(size)),
     "inverse_sqrt": lambda size: jsgd.sgd(schedules.inverse_sqrt(size)),
     "project": after_sgd(jsgd.project(lambda x: optax.projections.projection_linf_ball(x, 0.9))),
-    "uniform": after_sgd(jsgd.average_iterates()),
+    "average_iterates": after_sgd(jsgd.average_iterates()),
     "step_weighted": after_sgd(jsgd.average_iterates(schedules.inverse_sqrt(0.1))),
     "polynomial": after_sgd(jsgd.average_iterates(schedules.polynomial(2))),
     "from_start": after_sgd(jsgd.average_iterates(start=2)),
     "heavy_ball": lambda size: jsgd.heavy_ball(size, 0.3),
     "nesterov": lambda size: jsgd.nesterov(schedules.inverse_sqrt(size), 0.3),
     "halve_on_stall": lambda size: jsgd.halve_on_stall(size, window=1),
-    "suffix": after_sgd(jsgd.suffix_average(5)),
+    "suffix_average": after_sgd(jsgd.suffix_average(5)),
     "stochastic_polyak": jsgd.stochastic_polyak,
     "svrg": lambda size: jsgd.svrg(size, 3),
     "loopless_svrg": lambda size: jsgd.loopless_svrg(size, 0.5),
+    "multistage_nesterov": lambda size: optax.chain(
+        optax.scale(size), jsgd.multistage_nesterov(1.0, 1.0, 2)
+    ),
+    "saga": jsgd.saga,
     "with_optax": lambda size: optax.chain(
         optax.clip(5.0), optax.trace(0.5), jsgd.sgd(size), jsgd.average_iterates()
     ),
 }
 
 
-@pytest.fixture(params=METHODS)
+EXPORTED = [
+    name
+    for name in jsgd.__all__
+    if "GradientTransformation"
+    in str(getattr(getattr(jsgd, name), "__annotations__", {}).get("return"))
+]
+assert "saga" in EXPORTED
+
+
+@pytest.fixture(params=sorted({*METHODS, *EXPORTED}))
 def factory(request):
+    """A transformation that is exported and has no entry above fails every test."""
     return METHODS[request.param]
+
+
+class OneRow:
+    """The table of ‖x‖²/2 as a sum of one term."""
+
+    rows = 1
+
+    def everything(self, params):
+        return params
+
+    def mean(self, table):
+        return table
+
+    def exchange(self, table, params):
+        return params, table, optax.tree.sub(params, table)
+
+
+def started(method, x):
+    """As the drivers start it."""
+    state = method.init(x)
+    return state.prepared(OneRow(), x) if hasattr(state, "prepared") else state
 
 
 @pytest.fixture(params=[False, True], ids=["float32", "float64"])
@@ -63,14 +98,14 @@ def stepper(method):
         x, state = carry
         extras = {"value": optax.tree.norm(x), "sample_grad": lambda x: x, "unknown": 1}
         extras["full_grad"] = lambda x: optax.tree.scale(0.9, x)
-        updates, state = method.update(x, state, x, **extras)
+        updates, state = method.update(x, state, x, row_table=OneRow(), **extras)
         return (optax.apply_updates(x, updates), state), None
 
     return step
 
 
 def looped(method, x, transform=lambda f: f):
-    step, carry = transform(stepper(method)), (x, method.init(x))
+    step, carry = transform(stepper(method)), (x, started(method, x))
     for _ in range(4):
         carry, _ = step(carry)
     return carry
@@ -86,7 +121,7 @@ def test_is_pure_and_keeps_shapes_and_precision(factory, params):
     method = factory(0.1)
     first, second = looped(method, params), looped(method, params)
     chex.assert_trees_all_equal(*without_keys((first, second)))
-    chex.assert_trees_all_equal_shapes_and_dtypes(first, (params, method.init(params)))
+    chex.assert_trees_all_equal_shapes_and_dtypes(first, (params, started(method, params)))
     assert optax.tree.norm(first[0]) < optax.tree.norm(params)
 
 
@@ -98,7 +133,7 @@ def test_jit_traces_once_and_agrees(factory, params):
 
 def test_scan_agrees(factory, params):
     method = factory(0.1)
-    scanned, _ = jax.lax.scan(stepper(method), (params, method.init(params)), length=4)
+    scanned, _ = jax.lax.scan(stepper(method), (params, started(method, params)), length=4)
     assert_same(scanned, looped(method, params))
 
 
@@ -122,4 +157,4 @@ def test_grad_matches_a_finite_difference(factory, params):
 def test_float32_parameters_stay_float32_under_x64(factory, x64):
     x = {"w": jnp.ones(2, jnp.float32)}
     method = factory(0.1)
-    chex.assert_trees_all_equal_dtypes(looped(method, x), (x, method.init(x)))
+    chex.assert_trees_all_equal_dtypes(looped(method, x), (x, started(method, x)))

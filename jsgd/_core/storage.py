@@ -112,5 +112,14 @@ def save(result: object, path: PathLike) -> None:
 
 
 def load(path: PathLike) -> Any:
-    """Reads a result that its `save` method wrote."""
+    """Reads a result that its `save` method wrote.
+
+    Args:
+        path: a file.
+
+    >>> import jsgd
+    >>> jsgd.expect(jsgd.problems.quadratic([1.0]), jsgd.sgd(0.5), steps=1).save("mean.jsgd")
+    >>> load("mean.jsgd")["gap"].tolist()
+    [0.5, 0.125]
+    """
     return from_bytes(Path(path).read_bytes(), path)

@@ -49,6 +49,11 @@ def gradient_evaluations(problem: Problem, method: Method, steps: Data) -> Float
     Calls of `sample_grad`, `grad_fn` and `full_grad`, and derivatives of `value_fn`, are counted
     in a short run. A `Cost` in the method's state is used where it covers them.
 
+    Args:
+        problem: from `jsgd.problems`.
+        method: any optax gradient transformation.
+        steps: a number of updates, or an array of them.
+
     >>> import jsgd
     >>> float(gradient_evaluations(jsgd.problems.quadratic([1.0]).minibatch(8), jsgd.sgd(0.1), 5))
     40.0
@@ -58,7 +63,7 @@ def gradient_evaluations(problem: Problem, method: Method, steps: Data) -> Float
 
 def _steps_within(problem: Problem, method: Method, budgets: Steps) -> Steps:
     """The most updates that each budget pays for."""
-    spending = Spending.of(problem, method, budgets[-1] // problem.batch_size, budgets[-1])
+    spending = Spending.of(problem, method, budgets[-1] // problem.batch_size, int(budgets[-1]))
     low, high = np.zeros_like(budgets), budgets + 1
     while np.any(high - low > 1):
         middle = (low + high) // 2
@@ -88,7 +93,10 @@ def compare(
         evaluations: instead compares after equal numbers of single-example gradients.
         record: as for `simulate`, in steps or in evaluations. The latter are evenly spaced
             by default.
-        metric: one name or function. `seeds`, `key` and `progress` are as for `simulate`.
+        metric: one name or function.
+        seeds: the number of trajectories.
+        key: an integer or a JAX key.
+        progress: as for `simulate`.
 
     >>> import jsgd
     >>> problem = jsgd.problems.quadratic([1.0], noise=1.0)

@@ -27,6 +27,15 @@ def expect(
     The arguments are those of `simulate`. By default it gives every named metric of the last
     iterate, and with `average`, those of the average too.
 
+    Args:
+        problem: from `jsgd.problems`.
+        method: any optax gradient transformation.
+        steps: the number of updates.
+        record: as for `simulate`.
+        metrics: as for `simulate`.
+        iterate: as for `simulate`.
+        average: as for `simulate`.
+
     Raises:
         NotExactError: if linearity is not proved, as for Adam, clipping or projection.
 

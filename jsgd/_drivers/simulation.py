@@ -96,6 +96,16 @@ def trajectory(
     The arguments are those of `simulate`, but here a metric may return any pytree, such as the
     iterate itself: `metrics={"x": lambda x, state: x}`.
 
+    Args:
+        problem: from `jsgd.problems`.
+        method: any optax gradient transformation.
+        key: an integer or a JAX key.
+        steps: the number of updates.
+        record: as for `simulate`.
+        metrics: as for `simulate`.
+        iterate: as for `simulate`.
+        average: as for `simulate`.
+
     Returns:
         Each metric by name, with a leading axis over the recorded steps.
 
@@ -122,6 +132,17 @@ def replay(
     average: Average = None,
 ) -> dict[str, Any]:
     """Runs seed number `seed` of `simulate(problem, method, key=key)` again, in float64.
+
+    Args:
+        problem: from `jsgd.problems`.
+        method: any optax gradient transformation.
+        seed: the seed's number, from 0.
+        steps: the number of updates.
+        key: an integer or a JAX key.
+        record: as for `simulate`.
+        metrics: as for `simulate`.
+        iterate: as for `simulate`.
+        average: as for `simulate`.
 
     Returns:
         NumPy arrays over every step, or those in `record`: each metric by name, "steps", the

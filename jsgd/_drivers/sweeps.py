@@ -132,10 +132,15 @@ def sweep(
         factory: builds a method from the grid's names, as keywords. It may be any Python.
         grid: the values for each name. "batch_size" goes to the problem instead.
         record: the steps of each cell's curve. The middle and last steps are always recorded.
-        metric: one name or function. The other arguments down to `average` are as for `simulate`.
+        metric: one name or function.
         theorem: adds the floor of `theorem(problem, **cell)`, such as `theorems.fixed_step`.
         linearised: adds the floor of the quadratic problem that matches this one at x*.
         progress: is called with the share of the work that is done.
+        steps: the number of updates.
+        seeds: the number of trajectories.
+        key: an integer or a JAX key.
+        iterate: as for `simulate`.
+        average: as for `simulate`.
 
     >>> import jsgd
     >>> problem = jsgd.problems.quadratic([1.0], noise=1.0)

@@ -50,7 +50,15 @@ def describe_key(key: KeyLike) -> int | list[int]:
 
 
 def seed_key(key: KeyLike, seed: int | Array) -> jax.Array:
-    """The key with which `trajectory` gives seed number `seed` of `simulate(..., key=key)`."""
+    """The key with which `trajectory` gives seed number `seed` of `simulate(..., key=key)`.
+
+    Args:
+        key: an integer or a JAX key.
+        seed: the seed's number, from 0.
+
+    >>> bool(seed_key(0, 7) == jax.random.fold_in(jax.random.key(0), 7))
+    True
+    """
     return jax.random.fold_in(as_key(key), seed)
 
 

@@ -42,6 +42,11 @@ def fit_rate(x: Data, y: Data, stderr: Data = None) -> Rate:
     The interval covers the scatter about the line, and the sampling error `stderr` of each y,
     whatever the correlation between them.
 
+    Args:
+        x: positive numbers, at least 3 of them distinct.
+        y: a positive number for each x.
+        stderr: the standard error of each y.
+
     >>> print(fit_rate([1, 4, 16], [6, 3, 1.5]))
     -0.500 [-0.500, -0.500]
     """

@@ -116,8 +116,10 @@ def load(
         drop: CSV columns to leave out.
         missing: "error", or "drop" to leave out the rows that have missing cells.
         text: "error", or "drop" or "one_hot" for columns of text.
-        header, separator, decimal: override what is told from the file.
         encoding: the default is UTF-8, with or without a byte-order mark.
+        header: whether the first row names the columns. By default it is told from the file.
+        separator: the character between cells, likewise.
+        decimal: the decimal mark, likewise.
 
     Returns:
         `(features, targets)`, as float64 arrays.

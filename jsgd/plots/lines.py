@@ -106,14 +106,34 @@ class Plottable(Protocol):
 
 
 def plot_report(report: Plottable, ax: Axes | None = None) -> Axes:
-    """Draws any result on `ax`, or on new axes, as its own `plot` does."""
+    """Draws any result on `ax`, or on new axes, as its own `plot` does.
+
+    Args:
+        report: a `Report`, or any other result.
+        ax: Matplotlib axes.
+
+    >>> import jsgd
+    >>> result = jsgd.expect(jsgd.problems.quadratic([1.0]), jsgd.sgd(0.5), steps=10)
+    >>> plot_report(result).get_title()
+    'exact expectation'
+    """
     ax = ax or panels()[1][0]
     report.plot(ax)
     return ax
 
 
 def plot_reports(reports: Sequence[Plottable], columns: int | None = None) -> Figure:
-    """One panel for each report, or for each of any other results."""
+    """One panel for each report, or for each of any other results.
+
+    Args:
+        reports: the results.
+        columns: the panels in a row. By default up to 3.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claims = [jsgd.theorems.fixed_step(problem, eta) for eta in (0.1, 0.2)]
+    >>> plot_reports([jsgd.verify(claim, seeds=0) for claim in claims]).savefig("bounds.pdf")
+    """
     figure, axes = panels(len(reports), columns)
     for report, ax in zip(reports, axes, strict=True):
         report.plot(ax)

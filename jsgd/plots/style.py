@@ -25,7 +25,15 @@ TITLE_WIDTH = 56
 
 
 def series(index: int, markers: bool = False) -> dict[str, Any]:
-    """The style of a figure's line number `index`."""
+    """The style of a figure's line number `index`.
+
+    Args:
+        index: from 0.
+        markers: whether to mark each point.
+
+    >>> series(1)["color"]
+    '#D55E00'
+    """
     style: dict[str, Any] = {
         "color": _COLOURS[index % 6],
         "linestyle": _DASHES[index % 5],
@@ -43,7 +51,17 @@ class _Figure(Figure):
 def panels(
     count: int = 1, columns: int | None = None, height: float = 3.4
 ) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` axes of the standard size. Its PDFs have no Type 3 fonts."""
+    """A figure with `count` axes of the standard size. Its PDFs have no Type 3 fonts.
+
+    Args:
+        count: the number of panels.
+        columns: the panels in a row. By default up to 3.
+        height: of a row, in inches.
+
+    >>> figure, axes = panels(4, columns=2)
+    >>> len(axes)
+    4
+    """
     columns = columns or min(count, 3)
     rows = math.ceil(count / columns)
     layout = ConstrainedLayoutEngine(wspace=0.06, hspace=0.06)
@@ -96,6 +114,16 @@ def finish(ax: Axes, xlabel: str, ylabel: str, title: str = "") -> Axes:
 
     Symbols such as η, ‖ and ² become mathtext, so they survive a font that lacks them. The legend
     has each label once, and goes below the axes if it has markers.
+
+    Args:
+        ax: Matplotlib axes.
+        xlabel: text, with any mathtext between dollar signs.
+        ylabel: likewise.
+        title: likewise.
+
+    >>> figure, (ax,) = panels()
+    >>> finish(ax, "step $t$", "η").get_xlabel()
+    'step $t$'
     """
     ax.set(xlabel=typeset(xlabel), ylabel=typeset(ylabel))
     ax.set_title(typeset(title) if "$" in title else as_text(title, TITLE_WIDTH), fontsize=9, y=1)
@@ -111,17 +139,41 @@ def finish(ax: Axes, xlabel: str, ylabel: str, title: str = "") -> Axes:
 
 
 def step_axis(ax: Axes, steps: Data) -> None:
-    """A logarithmic axis that still shows step 0."""
+    """A logarithmic axis that still shows step 0.
+
+    Args:
+        ax: Matplotlib axes.
+        steps: those that are drawn, in order.
+
+    >>> figure, (ax,) = panels()
+    >>> step_axis(ax, [0, 1000])
+    >>> ax.get_xscale()
+    'symlog'
+    """
     if steps[-1] > 20:
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
     ax.set_xlim(left=min(steps[0], steps[-1] - 1))
 
 
 def drawable(curve: Data) -> np.ndarray:
-    """Blanks the values that a logarithmic axis cannot place."""
+    """Blanks the values that a logarithmic axis cannot place.
+
+    Args:
+        curve: an array.
+
+    >>> drawable(np.array([1.0, 0.0, np.inf])).tolist()
+    [1.0, nan, nan]
+    """
     return np.where((curve > 1e-200) & (curve < 1e200), curve, np.nan)
 
 
 def metric_label(metric: str) -> str:
-    """The axis label for a named metric, in mathtext. Any other name stays as text."""
+    """The axis label for a named metric, in mathtext. Any other name stays as text.
+
+    Args:
+        metric: the name of a metric.
+
+    >>> metric_label("loss")
+    'loss'
+    """
     return metrics.NAMED[metric].label if metric in metrics.NAMED else as_text(metric)

@@ -103,11 +103,29 @@ class Problem:
         """Each step averages `size` gradients; with `replace=False`, those of distinct rows.
 
         Reshuffling and importance sampling are kept.
+
+        Args:
+            size: the samples in each step.
+            replace: whether a batch may hold a row twice.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> problem.minibatch(4).constants.variance
+        0.5
         """
         return self._resized(size, bool(replace))
 
     def with_batch_size(self, size: int) -> "Problem":
-        """Another batch size, sampled in the same way."""
+        """Another batch size, sampled in the same way.
+
+        Args:
+            size: the samples in each step.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+        >>> print(problem.reshuffled().with_batch_size(2))
+        least squares 2 × 1, l2 = 1, batch 2, reshuffled
+        """
         return self._resized(size, None)
 
     def _resized(self, size: int, replace: bool | None) -> "Problem":
@@ -115,7 +133,13 @@ class Problem:
         return dataclasses.replace(self, sampler=self.sampler.resized(size, self.rows, replace))
 
     def full_batch(self) -> "Problem":
-        """Exact gradients, so that SGD becomes gradient descent. A step costs every row."""
+        """Exact gradients, so that SGD becomes gradient descent. A step costs every row.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> problem.full_batch().noiseless
+        True
+        """
         if self.objective.estimated:
             raise ValueError("full_batch needs F itself: pass value= to problems.stochastic")
         exact = FullBatch(batch=self.rows or 1)
@@ -123,16 +147,40 @@ class Problem:
 
     def reshuffled(self, once: bool = False) -> "Problem":
         """Passes through the rows in a new random order each epoch, or with `once`, in one that
-        each seed keeps. Such samples are not unbiased given the past."""
+        each seed keeps. Such samples are not unbiased given the past.
+
+        Args:
+            once: whether a seed keeps its first order.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+        >>> problem.reshuffled(once=True).order
+        'shuffled once'
+        """
         return self._in_epochs("shuffled once" if once else "reshuffled")
 
     def in_order(self) -> "Problem":
-        """Passes through the rows as they are given, again and again."""
+        """Passes through the rows as they are given, again and again.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+        >>> problem.in_order().unbiased
+        False
+        """
         return self._in_epochs("in order")
 
     def importance_sampled(self, importance: Data = None) -> "Problem":
         """Draws each row with a probability proportional to `importance`, and reweights its
-        gradient to stay unbiased. The default is the row's smoothness, or else its norm."""
+        gradient to stay unbiased. The default is the row's smoothness, or else its norm.
+
+        Args:
+            importance: one positive number for each row.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+        >>> problem.constants.L_max, round(problem.importance_sampled().constants.L_max, 3)
+        (5.0, 3.8)
+        """
         rows = self._rows("importance_sampled")
         given = self.analysis.importance() if importance is None else importance
         if given is None:
@@ -147,7 +195,16 @@ class Problem:
         return self.sampled_by(Epochs(order)).minibatch(self.batch_size)
 
     def sampled_by(self, sampler: Sampler) -> "Problem":
-        """Rows are picked by a `Sampler` of your own, with its batch size."""
+        """Rows are picked by a `Sampler` of your own, with its batch size.
+
+        Args:
+            sampler: an instance of your subclass.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+        >>> problem.sampled_by(problem.reshuffled().sampler).order
+        'reshuffled'
+        """
         rows = self._rows("sampled_by")
         if isinstance(sampler, Sampler) and (beta := sampler.variance_factor(rows)) is not None:
             checks.number("variance_factor", beta, "from 0 to 1, or None", lambda v: 0 <= v <= 1)
@@ -159,30 +216,85 @@ class Problem:
         return dataclasses.replace(self, analysis=self.analysis.reweighted(weights))
 
     def on(self, domain: Domain) -> "Problem":
-        """The problem over a `Domain` of your own. The drivers project after every update."""
+        """The problem over a `Domain` of your own. The drivers project after every update.
+
+        Args:
+            domain: an instance of your subclass.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> problem.on(jsgd.problems.Ball(2.0)).domain.diameter
+        4.0
+        """
         return dataclasses.replace(self, domain=domain)
 
     def on_ball(self, radius: float, center: Params = None) -> "Problem":
-        """The problem over ‖x − center‖ ≤ radius. The drivers project after every update."""
+        """The problem over ‖x − center‖ ≤ radius. The drivers project after every update.
+
+        Args:
+            radius: above 0.
+            center: by default the origin.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> problem.on_ball(2.0).constants.second_moment
+        66.0
+        """
         center = None if center is None else self.point("center", center)
         return self.on(Ball(checks.positive("radius", radius), center))
 
     def starting_at(self, x: Params) -> "Problem":
-        """The same problem from x⁰ = `x`."""
+        """The same problem from x⁰ = `x`.
+
+        Args:
+            x: a point, in the shape of `x0`.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> problem.starting_at([3.0, 4.0]).constants.initial_distance
+        5.0
+        """
         return dataclasses.replace(self, x0=self.point("x0", x))
 
     def value(self, x: Params) -> jax.Array:
-        """F(x), as a pure function in the caller's precision."""
+        """F(x), as a pure function in the caller's precision.
+
+        Args:
+            x: a point, in the shape of `x0`.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> float(problem.value([1.0, 1.0]))
+        2.5
+        """
         objective, point = self._on_device(x)
         return objective.value(point)
 
     def gradient(self, x: Params) -> Params:
-        """∇F(x), or a subgradient, as a pure function in the caller's precision."""
+        """∇F(x), or a subgradient, as a pure function in the caller's precision.
+
+        Args:
+            x: a point, in the shape of `x0`.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> problem.gradient([1.0, 1.0]).tolist()
+        [1.0, 4.0]
+        """
         objective, point = self._on_device(x)
         return objective.full_grad(point)
 
     def variance_at(self, x: Params) -> float | None:
-        """E‖g(x) − ∇F(x)‖² for a batch, exactly, or None if it is unknown."""
+        """E‖g(x) − ∇F(x)‖² for a batch, exactly, or None if it is unknown.
+
+        Args:
+            x: a point, in the shape of `x0`.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+        >>> problem.variance_at([1.0, 1.0])
+        2.0
+        """
         if self.noiseless:
             return 0.0
         single = self.variance_of_one_draw(x)
@@ -205,7 +317,7 @@ class Problem:
         return to_device((self.objective, self.point("x", x)))
 
     def point(self, name: str, x: Params) -> Params:
-        """`x` as checked float64 arrays, in the shape of `x0`."""
+        # As checked float64 arrays, in the shape of `x0`.
         return checks.conformed(name, self.objective.parameters(x), self.x0)
 
     def check_start(self) -> None:

@@ -33,6 +33,16 @@ def accelerated(problem: Problem, step_size: float) -> Claim:
     Guarantee: E[F(xᵗ) − F*] ≤ (1 − √(ημ))ᵗ(Δ₀ + μR²/2) + s²√(η/μ)(1 + ηL)/2.
     Tightness: the floor is within a factor of 2 on ½x² with η = 1.
     Source: Aybat, Fallah, Gürbüzbalaban and Ozdaglar, 2019.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = accelerated(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap ≤ 0.443 at t = 100
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -63,6 +73,17 @@ def multistage(problem: Problem, first_stage: int, stages: int = 5) -> Claim:
     Guarantee: E[F − F*] ≤ 2·exp(−n₁/√κ)·Δ₀/4ᵏ⁻¹ + s²√κ/(2ᵏ⁻¹L) at the end of stage k.
     Tightness: within a factor of 2 at the end of stage 1, on ½x².
     Source: Aybat, Fallah, Gürbüzbalaban and Ozdaglar, 2019.
+
+    Args:
+        problem: from `jsgd.problems`.
+        first_stage: the steps in stage 1.
+        stages: the number of stages.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = multistage(problem, 10)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([30])[0]:.3g} at t = 30")
+    gap ≤ 0.508 at t = 30
     """
     first = checks.integer("first_stage", first_stage, 1)
     count = checks.integer("stages", stages, 1, MAX_STAGES)

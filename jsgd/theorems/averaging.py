@@ -62,6 +62,17 @@ def window_average(
     Guarantee: E[F(average) − F*] ≤ (D² + G²Σηₖ²)/(2Σηₖ).
     Tightness: approached on a linear function, from the far side of the ball.
     Source: Nemirovski, Juditsky, Lan and Shapiro, 2009.
+
+    Args:
+        problem: from `jsgd.problems`.
+        schedule: ηₜ: a schedule, or one positive number.
+        start: i, the first step of the average.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = window_average(problem, 0.05)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap_of_average ≤ 3.41 at t = 100
     """
     eta = schedules.as_schedule("schedule", schedule)
     first = checks.integer("start", start, 0)
@@ -91,6 +102,15 @@ def polynomial_average(problem: Problem) -> Claim:
     Guarantee: E[F(average) − F*] ≤ 2G²/(μ(t + 2)).
     Tightness: the order 1/t cannot be improved.
     Source: Lacoste-Julien, Schmidt and Bach, 2012.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = polynomial_average(problem)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap_of_average ≤ 1.29 at t = 100
     """
     claim, G2, mu = _strongly_convex_claim(problem, "gap_of_average", theta=2.0)
     return replace(claim, bound=lambda t: 2 * G2 / (mu * (t + 2)), average=schedules.polynomial(1))
@@ -106,6 +126,15 @@ def inverse_time_distance(problem: Problem) -> Claim:
     Guarantee: E‖xᵗ − x*‖² ≤ 4G²/(μ²(t + 1)).
     Tightness: `diminishing_step` with θ = 1/μ halves the constant.
     Source: Rakhlin, Shamir and Sridharan, 2012.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = inverse_time_distance(problem)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    sq_distance ≤ 2.61 at t = 100
     """
     claim, G2, mu = _strongly_convex_claim(problem, "sq_distance")
     return replace(claim, bound=lambda t: 4 * G2 / (mu**2 * (t + 1)))
@@ -121,6 +150,17 @@ def suffix_averaging(problem: Problem, horizon: int, fraction: float = 0.5) -> C
     Guarantee: E[F(average) − F*] ≤ (2 + 2.5·ln(1/(1 − p)))·G²/(pμT).
     Tightness: the order 1/T cannot be improved.
     Source: Rakhlin, Shamir and Sridharan, 2012.
+
+    Args:
+        problem: from `jsgd.problems`.
+        horizon: T, the number of steps that it is tuned to.
+        fraction: the share of the iterates that is averaged.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = suffix_averaging(problem, 100)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([99])[0]:.3g} at t = 99")
+    gap_of_average ≤ 4.93 at t = 99
     """
     average = suffix_average(horizon, fraction)
     p = suffix_length(horizon, fraction) / horizon
@@ -142,6 +182,15 @@ def last_iterate_strongly_convex(problem: Problem) -> Claim:
     Guarantee: E[F(xᵗ) − F*] ≤ 17G²(1 + ln T)/(μT), with T = t + 1.
     Tightness: loose on small problems.
     Source: Shamir and Zhang, 2013.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = last_iterate_strongly_convex(problem)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap ≤ 62.4 at t = 100
     """
     claim, G2, mu = _strongly_convex_claim(problem, "gap")
     return replace(
@@ -159,6 +208,16 @@ def last_iterate_convex(problem: Problem, theta: float) -> Claim:
     Guarantee: E[F(xᵗ) − F*] ≤ (D²/θ + θG²)(2 + ln T)/√T, with T = t + 1.
     Tightness: loose on small problems.
     Source: Shamir and Zhang, 2013.
+
+    Args:
+        problem: from `jsgd.problems`.
+        theta: θ, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = last_iterate_convex(problem, 0.5)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap ≤ 42.8 at t = 100
     """
     schedule = schedules.inverse_sqrt(theta)
     hypotheses, D = _with_diameter(problem)

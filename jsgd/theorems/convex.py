@@ -41,6 +41,16 @@ def weighted_average(problem: Problem, schedule: schedules.Schedule | float) -> 
     Guarantee: E[F(average) − F*] ≤ (R² + G²Σηₖ²)/(2Σηₖ).
     Tightness: approached on |x|, with small steps, where they sum to R.
     Source: T. Chen, lecture 8, Theorem 3.
+
+    Args:
+        problem: from `jsgd.problems`.
+        schedule: ηₜ: a schedule, or one positive number.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = weighted_average(problem, 0.05)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap_of_average ≤ 1.85 at t = 100
     """
     eta = schedules.as_schedule("schedule", schedule)
     k = vouched_constants(problem)
@@ -65,6 +75,16 @@ def fixed_horizon(problem: Problem, horizon: int) -> Claim:
     Guarantee: the mean of E[F(xᵏ) − F*] over k = 0..T − 1 is at most GR/√T.
     Tightness: attained on |x| when T is a square.
     Source: Y. Ren, CS2910 Optimization, lecture 5, Proposition 4, with convexity added.
+
+    Args:
+        problem: from `jsgd.problems`.
+        horizon: T, the number of steps that it is tuned to.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = fixed_horizon(problem, 100)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    mean_gap ≤ 1.15 at t = 100
     """
     T = checks.integer("horizon", horizon, 1)
     k = vouched_constants(problem)

@@ -41,6 +41,18 @@ def svrg_epochs(
     Guarantee: E[F(xᵗ) − F*] ≤ ϱʲΔ₀ at t = jm.
     Tightness: loose by a factor in each epoch.
     Source: Johnson and Zhang, 2013.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+        epoch_length: m, the steps for each full gradient.
+        epochs: how many are asserted.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+    >>> claim = svrg_epochs(problem, 0.02)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([96])[0]:.3g} at t = 96")
+    gap ≤ 0.0138 at t = 96
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -82,6 +94,15 @@ def saga_rate(problem: Problem) -> Claim:
     Guarantee: E‖xᵗ − x*‖² ≤ (1 − min{1/(4n), μ/(3L_max)})ᵗ(R² + 2nΔ₀/(3L_max)).
     Tightness: the rate is within a small factor on quadratics.
     Source: Defazio, Bach and Lacoste-Julien, 2014.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+    >>> claim = saga_rate(problem)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    sq_distance ≤ 3.02e-05 at t = 100
     """
     k = vouched_constants(problem)
     n = problem.rows or 0
@@ -115,6 +136,17 @@ def random_reshuffling(problem: Problem, step_size: float, epochs: int = 20) -> 
     Guarantee: E‖xᵗ − x*‖² ≤ (1 − ημ)ᵗR² + η²L_max·nσ*²/(2μ) at t = jn.
     Tightness: the order η² is attained.
     Source: Mishchenko, Khaled and Richtárik, 2020.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+        epochs: how many are asserted.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0).reshuffled()
+    >>> claim = random_reshuffling(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([4])[0]:.3g} at t = 4")
+    sq_distance ≤ 0.096 at t = 4
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)

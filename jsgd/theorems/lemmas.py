@@ -39,6 +39,16 @@ def pathwise_descent(problem: Problem, step_size: float) -> Claim:
     Guarantee: F(xᵗ⁺¹) − F(xᵗ) + η⟨∇F(xᵗ), gₜ⟩ ≤ Lη²‖gₜ‖²/2. The metric is left over right.
     Tightness: an equality on ½Lx².
     Source: Y. Ren, CS2910 Optimization, lecture 5, Lemma 2.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = pathwise_descent(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    share_of_allowance ≤ 1 at t = 100
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -70,6 +80,16 @@ def expected_descent(problem: Problem, step_size: float) -> Claim:
     Guarantee: E[F(x¹) − F*] ≤ Δ₀ − η‖∇F(x⁰)‖² + Lη²G²/2.
     Tightness: an equality on ½Lx².
     Source: Y. Ren, lecture 5, Lemma 2, read as conditional on x⁰.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = expected_descent(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([1])[0]:.3g} at t = 1")
+    gap ≤ 1.18 at t = 1
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -91,6 +111,17 @@ def distance_lemma(problem: Problem, step_size: float, y: Params = None) -> Clai
     Guarantee: E‖x¹ − y‖² ≤ ‖x⁰ − y‖² − 2η(F(x⁰) − F(y)) + η²G².
     Tightness: an equality where F is linear between x⁰ and y.
     Source: Y. Ren, lecture 5, Lemma 3, with η²‖g‖² in place of ‖x¹ − x⁰‖².
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+        y: a point of the domain.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = distance_lemma(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([1])[0]:.3g} at t = 1")
+    sq_distance ≤ 1.69 at t = 1
     """
     eta = checks.positive("step_size", step_size)
     hypotheses = need.require(need.unbiased(problem), need.convex(problem))

@@ -43,6 +43,16 @@ def nonconvex_fixed_step(problem: Problem, step_size: float) -> Claim:
     Guarantee: the mean of E‖∇F(xᵏ)‖² over k < t is at most 2(F(x⁰) − F_inf)/(ηt) + ηLσ².
     Tightness: attained on ½x² with additive noise and η = 1.
     Source: Bottou, Curtis and Nocedal, 2018, Theorem 4.8.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = nonconvex_fixed_step(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    mean_sq_grad_norm ≤ 1.3 at t = 100
     """
     eta = checks.positive("step_size", step_size)
     hypotheses, height, sigma2 = _setting(problem, "step_size", eta)
@@ -66,6 +76,17 @@ def nonconvex_diminishing_step(problem: Problem, theta: float, power: float = 0.
     Guarantee: Σηₖ·E‖∇F(xᵏ)‖²/Σηₖ ≤ (2(F(x⁰) − F_inf) + Lσ²Σηₖ²)/Σηₖ, over k = 0..t.
     Tightness: approached on ½x² with θ = 1.
     Source: Bottou, Curtis and Nocedal, 2018, in the proof of Theorem 4.10.
+
+    Args:
+        problem: from `jsgd.problems`.
+        theta: θ, above 0.
+        power: the exponent, 0 or above.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = nonconvex_diminishing_step(problem, 0.2)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    weighted_sq_grad_norm ≤ 1.78 at t = 100
     """
     theta = checks.positive("theta", theta)
     growth = schedules.polynomial(power)

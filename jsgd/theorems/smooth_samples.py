@@ -43,6 +43,16 @@ def expected_smoothness(problem: Problem, step_size: float) -> Claim:
     Guarantee: E‖xᵗ − x*‖² ≤ (1 − ημ)ᵗR² + 2ηβσ*²/μ.
     Tightness: the floor is within a factor of 2(2 − η) on ½x².
     Source: Gower, Loizou, Qian, Sailanbayev, Shulgin and Richtárik, 2019.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+    >>> claim = expected_smoothness(problem, 0.05)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    sq_distance ≤ 0.0472 at t = 100
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -68,6 +78,16 @@ def expected_smoothness_convex(problem: Problem, step_size: float) -> Claim:
     Guarantee: E[F(average) − F*] ≤ R²/(η(t + 1)) + 2ηβσ*².
     Tightness: loose by a small factor on quadratics.
     Source: Garrigos and Gower, Handbook of Convergence Theorems for (Stochastic) Gradient Methods.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+    >>> claim = expected_smoothness_convex(problem, 0.05)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap_of_average ≤ 0.169 at t = 100
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -93,6 +113,15 @@ def averaged_least_squares(problem: Problem) -> Claim:
     Guarantee: E[F(average) − F*] ≤ 2(√(vd) + rR)²/(t + 1).
     Tightness: the noise term is about 3.6 times its true limit, which is a little above vd/(2t).
     Source: Bach and Moulines, 2013.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.streaming_regression([1.0, 2.0], noise=1.0)
+    >>> claim = averaged_least_squares(problem)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap_of_average ≤ 0.526 at t = 100
     """
     single = problem.constants.beta == 1
     streaming = isinstance(problem.analysis, StreamingAnalysis) and single
@@ -126,6 +155,14 @@ def averaging_limit(problem: Problem) -> float:
 
     The steps are θ/(t + 1)^p with ½ < p < 1 (Polyak and Juditsky, 1992). A limit is no bound, so
     it gets no verdict.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> averaging_limit(problem)
+    0.625
     """
     analysis = problem.analysis
     if (
@@ -153,6 +190,16 @@ def polyak_step(problem: Problem, step_size: float) -> Claim:
     Guarantee: E‖xᵗ − x*‖² ≤ (1 − μh)ᵗR² + 2η_max·F*/(μh).
     Tightness: attained on rows that are each zero or a unit vector.
     Source: Loizou, Vaswani, Laradji and Lacoste-Julien, 2021, with 0 in place of inf fᵢ.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η_max, the cap on the step.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0], l2=1.0)
+    >>> claim = polyak_step(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    sq_distance ≤ 0.265 at t = 100
     """
     cap = checks.positive("step_size", step_size)
     k = vouched_constants(problem)

@@ -32,6 +32,17 @@ def halving(problem: Problem, step_size: float, stages: int = 5) -> Claim:
     Guarantee: E[F − F*] ≤ 2Φᵣ at the end of stage r.
     Tightness: within a factor of about 2 on ½x².
     Source: a provable form of the strategy in T. Chen, lecture 8, derived from Theorem 1.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η₀, the first step.
+        stages: the number of stages.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = halving(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([47])[0]:.3g} at t = 47")
+    gap ≤ 0.4 at t = 47
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)

@@ -52,6 +52,16 @@ def fixed_step(problem: Problem, step_size: float) -> Claim:
     Guarantee: E[F(xᵗ) − F*] ≤ ηLσ²/(2μ) + (1 − ημ)ᵗΔ₀.
     Tightness: attained on ½x² with additive noise and η = 1.
     Source: T. Chen, Distributed Optimization for Machine Learning, lecture 8, Theorem 1.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = fixed_step(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap ≤ 0.4 at t = 100
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -80,6 +90,16 @@ def diminishing_step(problem: Problem, theta: float) -> Claim:
     Guarantee: E‖xᵗ − x*‖² ≤ γ·2θ²G²/((2μθ − 1)(t + 1)), with γ = 1 if μθ ≤ 11/6, else 9/8.
     Tightness: the factor 9/8, which the lecture lacks, is sharp at μθ = t = 2.
     Source: T. Chen, lecture 8, Theorem 2, corrected.
+
+    Args:
+        problem: from `jsgd.problems`.
+        theta: θ, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> claim = diminishing_step(problem, 1.0)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    sq_distance ≤ 1.31 at t = 100
     """
     theta = checks.positive("theta", theta)
     k = vouched_constants(problem)
@@ -117,6 +137,16 @@ def fixed_step_sharp(problem: Problem, step_size: float) -> Claim:
     Guarantee: E[F(xᵗ) − F*] ≤ Φ + (1 − qημ)ᵗ(Δ₀ − Φ).
     Tightness: an equality at every t on ½μx² with additive noise, and for 1-D streaming.
     Source: the proof of T. Chen, lecture 8, Theorem 1, without its last simplification.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = fixed_step_sharp(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap ≤ 0.25 at t = 100
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
@@ -166,6 +196,17 @@ def diminishing_step_unprojected(
     Guarantee: E‖xᵗ − x*‖² ≤ max{θ²σ²/(μθ − 1), t₀R²}/(t + t₀).
     Tightness: within a factor of about 2 on ½x², for large θ.
     Source: the induction of T. Chen, lecture 8, Theorem 2, under the noise model of Theorem 1.
+
+    Args:
+        problem: from `jsgd.problems`.
+        theta: θ, above 0.
+        offset: t₀, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = diminishing_step_unprojected(problem, 2.0)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    sq_distance ≤ 0.148 at t = 100
     """
     hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset)
     hypotheses.require(need.known_minimiser(problem))
@@ -188,6 +229,17 @@ def diminishing_step_gap(problem: Problem, theta: float, offset: float | None = 
     Guarantee: E[F(xᵗ) − F*] ≤ max{θ²Lσ²/(2(μθ − 1)), t₀Δ₀}/(t + t₀).
     Tightness: within a factor of about 2 on ½x², for large θ.
     Source: Bottou, Curtis and Nocedal, 2018, Theorem 4.7.
+
+    Args:
+        problem: from `jsgd.problems`.
+        theta: θ, above 0.
+        offset: t₀, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = diminishing_step_gap(problem, 2.0)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap ≤ 0.185 at t = 100
     """
     hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset)
     k = vouched_constants(problem)
@@ -207,6 +259,16 @@ def root_finding(problem: Problem, schedule: schedules.Schedule | float) -> Clai
     Guarantee: E‖xᵗ − x*‖² ≤ uₜ, with u₀ = R² and uₜ₊₁ = (1 − 2μηₜ + cL²ηₜ²)uₜ + ηₜ²σ².
     Tightness: an equality for a rotation and scaling with additive noise.
     Source: T. Chen, lecture 8, with the missing hypothesis added; derived by expanding the square.
+
+    Args:
+        problem: from `jsgd.problems`.
+        schedule: ηₜ: a schedule, or one positive number.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = root_finding(problem, 0.05)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    sq_distance ≤ 0.0873 at t = 100
     """
     eta = schedules.as_schedule("schedule", schedule)
     k = vouched_constants(problem)

@@ -65,6 +65,16 @@ def sgd_limit(problem: Problem, schedule: Schedule | float, metric: str) -> Curv
     """A sure limit on a metric along projected SGD, from how far the iterates can get.
 
     As a claim's `limit`, it lets `verify` certify the bound. It is infinite where none is proved.
+
+    Args:
+        problem: from `jsgd.problems`.
+        schedule: ηₜ: a schedule, or one positive number.
+        metric: the name of a metric.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0).on_ball(2.0)
+    >>> float(sgd_limit(problem, 0.1, "sq_distance")(10))
+    4.0
     """
     eta = as_schedule("schedule", schedule)
     checks.one_of("metric", metric, metrics.NAMED)

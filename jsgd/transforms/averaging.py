@@ -67,12 +67,23 @@ def average_iterates(
 
 
 def averaged_iterate(state: MethodState) -> Params:
-    """The average that `average_iterates` keeps, wherever it sits in an optax state."""
+    """The average that `average_iterates` keeps, wherever it sits in an optax state.
+
+    Args:
+        state: the method's state.
+
+    >>> float(averaged_iterate(average_iterates().init(jnp.array(2.0))))
+    2.0
+    """
     return find_state(state, AverageState, "average_iterates").average
 
 
 def suffix_average(horizon: int, fraction: float = 0.5) -> optax.GradientTransformation:
     """Averages the last `fraction` of the iterates x⁰..x^(horizon − 1), rounded up to whole ones.
+
+    Args:
+        horizon: T, the number of steps that it is tuned to.
+        fraction: the share of the iterates that is averaged.
 
     >>> method, x = suffix_average(4), jnp.array(0.0)
     >>> state = method.init(x)

@@ -35,6 +35,10 @@ def heavy_ball(
 ) -> optax.GradientTransformation:
     """Polyak's heavy ball: xᵗ⁺¹ = xᵗ − ηₜgₜ + ωₜ(xᵗ − xᵗ⁻¹), with x⁻¹ = x⁰.
 
+    Args:
+        step_size: a positive number, or a schedule.
+        momentum: ω: a number from 0 to below 1, or a schedule.
+
     >>> method, x = heavy_ball(lambda t: 0.5 / (t + 1), 0.9), jnp.array(1.0)
     >>> state = method.init(x)
     >>> for _ in range(3):
@@ -68,6 +72,10 @@ def nesterov(
     The parameters are y, where the gradient is taken. Theorems speak of x: pass
     `iterate=nesterov_iterate` to measure it.
 
+    Args:
+        step_size: a positive number, or a schedule.
+        momentum: ω: a number from 0 to below 1, or a schedule.
+
     >>> method, y = nesterov(0.5, 0.5), jnp.array(1.0)
     >>> updates, state = method.update(y, method.init(y), y)
     >>> float(y + updates), float(nesterov_iterate(y + updates, state))
@@ -92,7 +100,16 @@ def nesterov(
 
 
 def nesterov_iterate(params: Params, state: MethodState) -> Params:
-    """The xᵗ of `nesterov`, for `iterate=`."""
+    """The xᵗ of `nesterov`, for `iterate=`.
+
+    Args:
+        params: the parameters.
+        state: the method's state.
+
+    >>> y = jnp.array(2.0)
+    >>> float(nesterov_iterate(y, nesterov(0.1, 0.9).init(y)))
+    2.0
+    """
     return find_state(state, NesterovState, "nesterov").iterate
 
 
@@ -114,6 +131,12 @@ def multistage_nesterov(
 
     Stage 1 has `first_stage` steps of 1/L. Stage k ≥ 2 has 2ᵏ⌈√(L/μ)·ln 8⌉ steps of 1/(4ᵏL), and
     the last never ends. Measure it with `iterate=nesterov_iterate`.
+
+    Args:
+        mu: μ, the strong convexity.
+        L: the smoothness.
+        first_stage: the steps in stage 1.
+        stages: the number of stages.
 
     >>> method, y = multistage_nesterov(1.0, 4.0, 10), jnp.array(1.0)
     >>> float(nesterov_iterate(y, method.update(y, method.init(y), y)[1]))

@@ -18,6 +18,10 @@ def stochastic_polyak(
     Below `minimum` it takes no step. `optax.polyak_sgd` goes uphill there by default, and stops
     once ‖g‖² is under the machine epsilon, which ends linear convergence early.
 
+    Args:
+        max_step: the cap on the step.
+        minimum: a lower bound on every sample's loss.
+
     >>> method, x = stochastic_polyak(10.0), jnp.array(3.0)
     >>> float(method.update(x, method.init(x), value=x**2 / 2)[0])
     -3.0

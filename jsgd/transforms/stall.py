@@ -27,6 +27,10 @@ def halve_on_stall(
     progress. Each run decides for itself, from the sample losses passed as `value`; the drivers
     do that. It is a heuristic: `theorems.halving` has the schedule with a proof.
 
+    Args:
+        step_size: the first step.
+        window: the steps in the first window.
+
     >>> method, x = halve_on_stall(1.0, window=2), jnp.array(0.0)
     >>> state = method.init(x)
     >>> for _ in range(8):

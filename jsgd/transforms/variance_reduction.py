@@ -118,6 +118,10 @@ def loopless_svrg(
     """SVRG with no epochs: before each step but the first, the anchor moves to the current iterate
     with this probability. One over the number of rows is usual.
 
+    Args:
+        step_size: a positive number, or a schedule.
+        probability: of moving the anchor, at each step.
+
     >>> import jsgd
     >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0])
     >>> run = jsgd.simulate(problem, loopless_svrg(0.1, 0.5), steps=200, seeds=8)
@@ -194,6 +198,9 @@ def saga(step_size: Schedule | Scalar) -> optax.GradientTransformationExtraArgs:
 
     The table starts at x⁰. On a linear model it has one number for each row, and the l2 term's
     gradient is taken exactly.
+
+    Args:
+        step_size: a positive number, or a schedule.
 
     >>> import jsgd
     >>> problem = jsgd.problems.least_squares([[1.0], [2.0]], [1.0, -1.0])

@@ -162,6 +162,10 @@ def finite_sum(
             `lower_bound`, and for a single
             example, of `variance`, `second_moment`, `variance_at_optimum` and the pair `sigma2`,
             `c`. Reports mark these as supplied.
+
+    >>> problem = finite_sum(lambda x, y: (x - y) ** 2 / 2, np.array([1.0, 3.0]), x0=0.0)
+    >>> problem.rows, float(problem.value(2.0))
+    (2, 0.5)
     """
     columns = jax.tree.map(_column, data)
     lengths = sorted({len(leaf) for leaf in jax.tree.leaves(columns)})
@@ -193,6 +197,10 @@ def stochastic(
             fresh samples.
         x_star: a minimiser or root, if you know one.
         constants: as for `finite_sum`.
+
+    >>> problem = stochastic(jax.random.normal, x0=1.0, grad=lambda x, z: x + z, x_star=0.0)
+    >>> problem.constants.initial_distance
+    1.0
     """
     if loss is None and grad is None:
         raise ValueError("stochastic needs loss or grad; got neither")

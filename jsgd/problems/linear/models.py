@@ -104,12 +104,32 @@ def least_squares(features: Data, targets: Data, *, l2: float = 0.0, x0: Params 
 
 
 def logistic(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
-    """The loss log(1 + exp(−y·aᵀx)). Any two label values mean y = −1 and +1, in sorted order."""
+    """The loss log(1 + exp(−y·aᵀx)). Any two label values mean y = −1 and +1, in sorted order.
+
+    Args:
+        features: one row a for each example, as for `least_squares`.
+        targets: one y for each row.
+        l2: the weight of ½‖x‖².
+        x0: the start. By default 0.
+
+    >>> round(logistic([[1.0], [2.0]], [1.0, -1.0], l2=0.5).constants.L, 4)
+    1.125
+    """
     return _lipschitz("logistic", losses.Logistic(), features, targets, l2, x0)
 
 
 def hinge(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
-    """The loss max(0, 1 − y·aᵀx). Any two label values mean y = −1 and +1, in sorted order."""
+    """The loss max(0, 1 − y·aᵀx). Any two label values mean y = −1 and +1, in sorted order.
+
+    Args:
+        features: one row a for each example, as for `least_squares`.
+        targets: one y for each row.
+        l2: the weight of ½‖x‖².
+        x0: the start. By default 0.
+
+    >>> round(hinge([[1.0], [2.0]], [1.0, -1.0], l2=0.5).constants.f_star, 4)
+    0.8125
+    """
     return _lipschitz("hinge", losses.Hinge(), features, targets, l2, x0)
 
 
@@ -117,18 +137,48 @@ def sigmoid(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None
     """The smooth, non-convex loss 1/(1 + exp(y·aᵀx)), with labels as for `logistic`.
 
     F* is unknown. L and the noise constants are proved, and `lower_bound` is 0.
+
+    Args:
+        features: one row a for each example, as for `least_squares`.
+        targets: one y for each row.
+        l2: the weight of ½‖x‖².
+        x0: the start. By default 0.
+
+    >>> round(sigmoid([[1.0], [2.0]], [1.0, -1.0], l2=0.5).constants.L, 4)
+    0.7406
     """
     return _lipschitz("sigmoid", losses.Sigmoid(), features, targets, l2, x0)
 
 
 def absolute(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
-    """The loss |aᵀx − y|, with subgradient 0 at the kink."""
+    """The loss |aᵀx − y|, with subgradient 0 at the kink.
+
+    Args:
+        features: one row a for each example, as for `least_squares`.
+        targets: one y for each row.
+        l2: the weight of ½‖x‖².
+        x0: the start. By default 0.
+
+    >>> round(absolute([[1.0], [2.0]], [1.0, -1.0], l2=0.5).constants.f_star, 4)
+    0.8125
+    """
     return _lipschitz("absolute", losses.Absolute(), features, targets, l2, x0)
 
 
 def huber(
     features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None, delta: float = 1.0
 ) -> Problem:
-    """The loss u²/2 for a residual |u| ≤ delta, continued linearly beyond."""
+    """The loss u²/2 for a residual |u| ≤ delta, continued linearly beyond.
+
+    Args:
+        features: one row a for each example, as for `least_squares`.
+        targets: one y for each row.
+        l2: the weight of ½‖x‖².
+        x0: the start. By default 0.
+        delta: where the loss turns from quadratic to linear.
+
+    >>> round(huber([[1.0], [2.0]], [1.0, -1.0], l2=0.5).constants.L, 4)
+    3.0
+    """
     loss = losses.Huber(checks.positive("delta", delta))
     return _lipschitz("Huber", loss, features, targets, l2, x0)

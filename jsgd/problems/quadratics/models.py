@@ -176,6 +176,9 @@ def streaming_regression(
         noise: the variance of the Gaussian label noise.
         x0: the start. By default x* + 1 in every coordinate.
         x_star: the true weights. By default 0.
+
+    >>> round(streaming_regression([1.0, 2.0], noise=0.5).constants.c_min, 9)
+    5.0
     """
     spectrum = positive_semidefinite("covariance", covariance)
     noise = checks.non_negative("noise", noise)

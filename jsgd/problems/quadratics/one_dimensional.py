@@ -98,8 +98,14 @@ def two_sided(
 ) -> Problem:
     """F(x) = ½·curvature·x² + slope·|x| on the line, with each constant given as (left, right).
 
-    Worst cases often have this form. The subgradient at 0 is the right slope. `noise` is the
-    variance added to the gradient, and `noise_law` is as for `quadratic`.
+    Worst cases often have this form. The subgradient at 0 is the right slope.
+
+    Args:
+        curvature: a pair (left, right), each 0 or above.
+        slope: likewise.
+        noise: the variance added to the gradient.
+        x0: the start.
+        noise_law: as for `quadratic`.
 
     >>> problem = two_sided(curvature=(100.0, 1.0), x0=0.01).on_ball(0.505, center=0.495)
     >>> problem.constants.mu, problem.constants.L, round(problem.constants.second_moment, 9)

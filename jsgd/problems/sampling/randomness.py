@@ -161,7 +161,15 @@ class NoiseLaw(Node):
 
 def student_t(degrees: float) -> NoiseLaw:
     """Student-t noise. With 2 degrees of freedom or fewer it has no variance; `noise` is then
-    its squared scale, and the problem's noise constants are unknown."""
+    its squared scale, and the problem's noise constants are unknown.
+
+    Args:
+        degrees: of freedom, above 1.
+
+    >>> import jsgd
+    >>> print(jsgd.problems.quadratic([1.0], noise=1.0, noise_law=student_t(2)).constants.variance)
+    None
+    """
     return NoiseLaw(
         "student_t",
         checks.number("degrees", degrees, "above 1, so that the mean exists", lambda v: v > 1),

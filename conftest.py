@@ -18,3 +18,9 @@ def x64():
 def _close_figures():
     yield
     matplotlib.pyplot.close("all") if hasattr(matplotlib, "pyplot") else None
+
+
+@pytest.fixture(autouse=True)
+def _examples_write_to_a_scratch_folder(request):
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
