@@ -25,7 +25,7 @@ def run() -> Result:
 
     figure, (ax,) = plots.panels()
     result.plot(ax)
-    ax.set_title(f"Logistic loss on {rows} tumours, η = 1/(3 L_max)", fontsize=9)
+    ax.set_title(rf"Logistic loss on {rows} tumours, $\eta = 1/(3L_\mathrm{{max}})$", fontsize=9)
     findings: Findings = {f"{name}: last gap": result[name].mean[-1] for name in methods}
     findings["better than SGD, by a paired 95% interval"] = [
         name for name in methods if result.difference(name).high[-1] < 0

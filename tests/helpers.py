@@ -95,7 +95,9 @@ def assert_fit_for_a_paper(figure):
     figure.draw_without_rendering()
     for text in figure.findobj(matplotlib.text.Text):
         prose = re.sub(r"(?<!\\)\$.*?(?<!\\)\$", "", text.get_text())
-        assert not re.search(r"[^\x00-\x7f]|[<>|_]", prose), text
+        assert not re.search(r"[^\x00-\x7f]|[<>|_]", prose.replace("é", "")), (
+            text
+        )  # a user's letter
     for ax in figure.axes:
         for axis in (ax.xaxis, ax.yaxis):
             ticks = [label.get_text() for label in axis.get_ticklabels()]

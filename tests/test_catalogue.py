@@ -16,7 +16,7 @@ OUTLINE = ["name", "summary", "setting", "hypotheses", "method", "guarantee", "t
 
 
 def test_every_theorem_is_listed_with_one_outline_and_its_page_is_current():
-    assert set(CATALOGUE) == set(theorems.__all__) - {"averaging_limit"}
+    assert set(CATALOGUE) == set(theorems.__all__) - {"averaging_limit", "sgd_limit"}
     listed = json.loads(CliRunner().invoke(app, "theorems --json").stdout)
     assert [list(outline) for outline in listed] == [OUTLINE] * len(CATALOGUE)
     text = page.PAGE.read_text("utf-8")

@@ -85,7 +85,9 @@ def _one_style_of_tick(axis: Axis) -> None:
         if value == 0 or (high < 1e4 and (low > 1e-4 or axis.get_scale() != "log")):
             return f"{value:g}"
         digits, exponent = f"{value:e}".split("e")
-        factor = rf"{float(digits):g}\times" * (axis.get_scale() == "log" and high < 50 * low)
+        factor = (
+            rf"{float(digits):g}\times" if axis.get_scale() == "log" and high < 50 * low else ""
+        )
         return rf"$\mathdefault{{{factor}10^{{{int(exponent)}}}}}$"
 
     axis.set_major_formatter(label)

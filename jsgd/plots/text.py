@@ -14,18 +14,20 @@ _SYMBOLS = {
 }
 _SYMBOLS |= {
     "×": r"\times", "·": r"\cdot", "−": "-", "±": r"\pm", "≤": r"\leq", "≥": r"\geq",
-    "‖": r"\Vert", "∇": r"\nabla", "√": r"\surd", "∝": r"\propto", "∞": r"\infty",
+    "‖": r"\Vert", "∇": r"\nabla", "√": r"\sqrt{\ }", "∝": r"\propto", "∞": r"\infty",
     "≈": r"\approx", "→": r"\to", "½": r"\frac{1}{2}",
     "<": "<", ">": ">", "|": "|", "_": r"\_", "{": r"\{", "}": r"\}",
 }  # fmt: skip
-_SCRIPTS = {"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵗᵏᵀ", "_": "₀₁₂₃₄₅₆₇₈₉ₜₖᵢ"}
+_SCRIPTS = {"^": "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵗᵏᵀ", "_": "₀₁₂₃₄₅₆₇₈₉ₜₖᵢₘₐₓ"}
 _ANY_SYMBOL = re.compile(
-    "|".join([*(f"[{s}]+" for s in _SCRIPTS.values()), *map(re.escape, _SYMBOLS)])
+    "|".join(["√[0-9A-Za-z]+", *(f"[{s}]+" for s in _SCRIPTS.values()), *map(re.escape, _SYMBOLS)])
 )
 _MATH = re.compile(r"((?<!\\)\$.*?(?<!\\)\$)")
 
 
 def _as_math(match: re.Match[str]) -> str:
+    if match[0][0] == "√" and match[0][1:]:
+        return rf"$\sqrt{{{match[0][1:]}}}$"
     for mark, characters in _SCRIPTS.items():
         if match[0][0] in characters:
             return f"${mark}{{{unicodedata.normalize('NFKC', match[0]).replace('−', '-')}}}$"

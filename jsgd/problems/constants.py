@@ -51,7 +51,7 @@ _ORDERED = [*itertools.product(("mu", "mu_each"), ("L", "L_max")), ("lower_bound
 def _checked(name: str, value: object) -> float:
     least = CONSTANTS[name].least
     if least is not None:
-        allowed = "a finite number" + f", at least {least:g}" * (least > -math.inf)
+        allowed = f"at least {least:g}, and finite" if least > -math.inf else "a finite number"
         return checks.number(name, value, allowed, lambda v: v >= least)
     if np.ndim(value) or value not in (True, False):  # type: ignore[arg-type]
         raise checks.refuse(name, "True or False", value)

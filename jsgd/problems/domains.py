@@ -36,7 +36,7 @@ class Domain(Node, abc.ABC):
 
     def contains(self, x: Params) -> bool:
         """Whether x is in the set, up to rounding."""
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), jax.ensure_compile_time_eval():
             return distance(to_device(self).project(to_device(x)), x) <= ROUNDING * distance(x)
 
     def excludes(self, x: Params) -> jax.Array:

@@ -65,7 +65,7 @@ class TwoSidedAnalysis(Analysis):
     def optimum(self, domain: Domain) -> Optimum:
         x = np.clip(np.zeros(1), *self._ends(domain.enclosing_ball))
         if not domain.contains(x):
-            with jax.enable_x64(True):
+            with jax.enable_x64(True), jax.ensure_compile_time_eval():
                 x = np.asarray(to_device(domain).project(jnp.zeros(1)))
         value = float(self._objective.terms(x)[0][0])
         return Optimum(x, value, value)
