@@ -28,7 +28,7 @@ def run() -> Result:
         free.semilogy(exact.steps, exact["sq_distance"], label=label, **plots.series(index))
         findings[f"no ball, θ = {theta:g}: exponent"] = rate
     plots.step_axis(free, exact.steps)
-    plots.finish(free, "step t", plots.metric_label("sq_distance"), "No ball: exact means, μ = 1")
+    plots.finish(free, "step $t$", plots.metric_label("sq_distance"), "No ball: exact means, μ = 1")
     return figure, findings
 
 

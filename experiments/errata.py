@@ -32,8 +32,8 @@ def run() -> Result:
         shares.plot(t, report.mean / report.bound, label=label, **plots.series(index, True))
     shares.axhline(1, color="black", linewidth=0.8)
     shares.set_ylim(top=1.45)
-    plots.finish(values, "step t", "‖xᵗ − x*‖²", "The counterexample to Theorem 2")
-    plots.finish(shares, "step t", "measured / bound", "Above 1, the bound is false")
+    plots.finish(values, "step $t$", "‖xᵗ − x*‖²", "The counterexample to Theorem 2")
+    plots.finish(shares, "step $t$", "measured / bound", "Above 1, the bound is false")
     return figure, {
         "as printed": printed,
         "corrected": corrected,

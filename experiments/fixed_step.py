@@ -35,7 +35,7 @@ def run() -> Result:
     curves.semilogy(noisy.steps, clean, label="without noise", **plots.series(2))
     curves.semilogy(noisy.steps, noiseless.bound, label="its bound", **plots.series(3))
     curves.set_ylim(1e-8, 10)
-    plots.finish(curves, "step t", plots.metric_label("gap"), f"Exact means, η = {STEP_SIZE}")
+    plots.finish(curves, "step $t$", plots.metric_label("gap"), f"Exact means, η = {STEP_SIZE}")
     for ax, x, (true, claimed), label, title in (
         (sizes, SIZES, by_size, "step size η", "The floor at B = 1"),
         (batches, BATCHES, by_batch, "batch size B", f"The floor at η = {STEP_SIZE}"),

@@ -27,12 +27,12 @@ def run() -> Result:
     gaps.loglog(t, timetable, label="halve on a timetable", **plots.series(1))
     gaps.loglog(ends, claim.bound_at(ends), "kv", markersize=4, label="the timetable's bound")
     gaps.loglog(t, fixed, label="fixed step", **plots.series(2))
-    plots.finish(gaps, "step t", plots.metric_label("gap"), "½x² with unit noise")
+    plots.finish(gaps, "step $t$", plots.metric_label("gap"), "½x² with unit noise")
     sizes.loglog(t, size.mean, label=f"on a stall: mean of {stall.seeds} seeds", **plots.series(0))
     sizes.fill_between(t, size.min, size.max, color="0.87", label="range of the seeds")
     planned = STEP_SIZE / 2.0 ** np.searchsorted(ends[:-1], t, side="right")
     sizes.loglog(t, planned, label="timetable", drawstyle="steps-post", **plots.series(1))
-    plots.finish(sizes, "step t", "step size η", "Each seed decides for itself")
+    plots.finish(sizes, "step $t$", "step size η", "Each seed decides for itself")
     return figure, {
         "the timetable's claim": proved,
         "last gap, fixed step": fixed[-1],

@@ -37,7 +37,7 @@ def run() -> Result:
     findings["centred: μ"] = centred.constants.mu
     ax.set(yscale="log", ylim=(1e-6, 2e5))
     plots.step_axis(ax, exact.steps)
-    plots.finish(ax, "step t", plots.metric_label("gap"), "SGD on three houses, exact means")
+    plots.finish(ax, "step $t$", plots.metric_label("gap"), "SGD on three houses, exact means")
     return figure, findings
 
 

@@ -47,7 +47,7 @@ def run() -> Result:
     points = plots.series(0, markers=True) | {"linestyle": ""}
     noisy.loglog(t, formula, label="s²/(2μt)", **plots.BOUND)
     noisy.loglog(t, gap["gap"], label="SGD, exact mean", **points)
-    plots.finish(noisy, "step t", plots.metric_label("gap"), "With noise: ηₜ = 1/(μ(t + 1))")
+    plots.finish(noisy, "step $t$", plots.metric_label("gap"), "With noise: ηₜ = 1/(μ(t + 1))")
     noiseless.loglog(KAPPAS, plain, label="gradient descent", **plots.series(0, markers=True))
     noiseless.loglog(KAPPAS, fast, label="Nesterov", **plots.series(1, markers=True))
     ylabel = f"steps to gain {-np.log10(ACCURACY):.0f} digits"

@@ -46,7 +46,7 @@ def run() -> Result:
     plane.set_aspect("equal", "datalim")
     plots.finish(plane, "x₁", "x₂", "One path in each field")
     curves.set_ylim(top=1e5)  # room for the legend
-    plots.finish(curves, "step t", plots.metric_label("sq_distance"), "ηₜ = 4/(t + 20)")
+    plots.finish(curves, "step $t$", plots.metric_label("sq_distance"), "ηₜ = 4/(t + 20)")
     return figure, findings
 
 

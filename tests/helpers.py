@@ -102,5 +102,5 @@ def assert_fit_for_a_paper(figure):
         for axis in (ax.xaxis, ax.yaxis):
             ticks = [label.get_text() for label in axis.get_ticklabels()]
             assert len({"10^" in tick for tick in ticks if tick not in ("0", "")}) <= 1, ticks
-        labels = [text.get_text() for text in ax.get_legend().texts] if ax.get_legend() else []
+        labels = ax.get_legend_handles_labels()[1]
         assert len(set(labels)) == len(labels)

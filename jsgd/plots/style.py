@@ -7,8 +7,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.container import ErrorbarContainer
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, NullLocator, ScalarFormatter
 
 from jsgd import metrics
@@ -101,9 +103,9 @@ def _legend(ax: Axes) -> None:
     if not entries:
         return
     options: dict[str, Any] = {"framealpha": 0.9, "edgecolor": "0.8"}
-    has_marks = any(
-        getattr(one, "get_marker", str)() not in ("", "None") for one in entries.values()
-    )
+    parts = (one[0] if isinstance(one, ErrorbarContainer) else one for one in entries.values())
+    lines = (part for part in parts if isinstance(part, Line2D))
+    has_marks = any(line.get_marker() not in ("", "None") for line in lines)
     # Among the data, a legend's marker would look like a point.
     if (has_marks or len(entries) > 6) and ax.figure.get_constrained_layout():
         options = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "borderaxespad": 4.5}
