@@ -31,9 +31,9 @@ def run() -> Result:
 
     figure, (curves, sizes, batches) = plots.panels(3)
     curves.semilogy(noisy.steps, noisy.exact, label="with noise", **plots.series(0))
-    curves.semilogy(noisy.steps, noisy.bound, label="its bound", **plots.BOUND)
+    curves.semilogy(noisy.steps, noisy.bound, label="bound with noise", **plots.BOUND)
     curves.semilogy(noisy.steps, clean, label="without noise", **plots.series(2))
-    curves.semilogy(noisy.steps, noiseless.bound, label="its bound", **plots.series(3))
+    curves.semilogy(noisy.steps, noiseless.bound, label="bound without", **plots.series(3))
     curves.set_ylim(1e-8, 10)
     plots.finish(curves, "step $t$", plots.metric_label("gap"), f"Exact means, η = {STEP_SIZE}")
     for ax, x, (true, claimed), label, title in (

@@ -91,7 +91,75 @@ def repeating(key, shape, rows):
     return jnp.broadcast_to(uniform(key, shape[1:], rows), shape)
 
 
+class Noisy(problems.Objective):
+    repeats: int = 1
+    share_of_gap: float = 1.0
+
+    def draw(self, key, steps, batch):
+        return jnp.repeat(jax.random.normal(key, (steps, batch)), self.repeats, 0)[:steps]
+
+    def loss(self, x, sample):
+        return self.value(x) + sample.mean() * x
+
+    def value(self, x):
+        return x**2 / 2
+
+    def gap(self, x, optimum):
+        return self.share_of_gap * self.value(x)
+
+
+class OfNoisy(problems.Analysis):
+    convex, mu, L = True, 1.0, 1.0
+
+    def minimum_everywhere(self):
+        return problems.Optimum(np.array(0.0), 0.0, 0.0)
+
+    def second_moment(self, beta, ball):
+        return ball.farthest**2 + beta
+
+
+def own(objective=None, **attributes):
+    analysis = OfNoisy()
+    vars(analysis).update(attributes)
+    return jsgd.Problem("own", objective or Noisy(), analysis, 3.0)
+
+
+def test_an_infinite_bound_is_unknown_and_a_misplaced_constant_is_refused():
+    assert own().constants.second_moment is None
+    assert "weighted_average" in jsgd.applicable_theorems(own(), 10).unmet
+    assert own().on_ball(4.0).constants.second_moment == 17
+    with pytest.raises(ValueError, match="must not set variance"):
+        own(variance=1.0)
+
+
+def test_a_supplied_minimiser_on_the_edge_does_not_outlive_its_domain():
+    problem = supplied(x_star=-0.5).starting_at(-1.0)
+    assert problem.on_ball(0.5, center=-1.0).on_ball(3.0).constants.x_star is None
+    assert problem.on_ball(2.0).on_ball(3.0).constants.x_star == -0.5
+
+
+def test_a_users_variance_factor_is_no_exact_variance():
+    assert sampler(uniform, 1.0, True).variance_at(RIDGE.x0) is None
+
+
+def walking(key, shape, rows):
+    start, moves = jax.random.split(key)
+    return (uniform(start, (), rows) + jnp.cumsum(uniform(moves, shape, rows // 2), 0)) % rows
+
+
+def on_many_rows(indices):
+    return linear_problem("least_squares", rows=442).sampled_by(
+        sampler(indices, None, True).sampler
+    )
+
+
 BROKEN = {
+    "one row of many": (lambda: on_many_rows(lambda k, s, n: uniform(k, s, n - 1)), "unbiased"),
+    "a walk": (lambda: on_many_rows(walking), "unbiased"),
+    "reused noise": (lambda: own(Noisy(repeats=4)), "independent"),
+    "gap": (lambda: own(Noisy(share_of_gap=0.5)), "gap is"),
+    "negative": (lambda: own(non_negative=True), "non-negative"),
+    "a vast cube": (lambda: domain(lambda x: jnp.clip(x, -1e3, 1e3), 1e3), "enclosing_ball"),
     "biased": (lambda: sampler(lambda k, s, n: uniform(k, s, n - 1), None, True), "unbiased"),
     "dependent": (lambda: sampler(repeating, None, True), "unbiased"),
     "weighted": (lambda: sampler(uniform, None, True, 1.1), "unbiased"),
@@ -116,6 +184,8 @@ def test_a_false_promise_is_found(name):
 
 
 KEPT = {
+    "own": lambda: own().on_ball(4.0),
+    "a rare row": lambda: RIDGE.importance_sampled(np.append(np.ones(39), 1e-6)),
     "sampler": lambda: sampler(uniform, 0.5, True),
     "supplied": lambda: supplied(
         mu=2.0, L=2.0, L_max=3.0, mu_each=1.0, f_star=1.5 / 2, x_star=-0.5

@@ -36,7 +36,7 @@ class Node:
         marked = {field.name for field in fields if field.metadata.get("static")}
 
         def flatten(node: Node) -> tuple[list[Tree], Tree]:
-            values = {field.name: getattr(node, field.name) for field in fields}
+            values = vars(node)
             fixed = {k: v for k, v in values.items() if k in marked or isinstance(v, _STATIC)}
             traced = tuple(name for name in values if name not in fixed)
             return [values[name] for name in traced], (cls, traced, tuple(fixed.items()))

@@ -63,7 +63,9 @@ def gradient_evaluations(problem: Problem, method: Method, steps: Data) -> Float
 
 def _steps_within(problem: Problem, method: Method, budgets: Steps) -> Steps:
     """The most updates that each budget pays for."""
-    spending = Spending.of(problem, method, budgets[-1] // problem.batch_size, int(budgets[-1]))
+    spending = Spending.of(
+        problem, method, int(budgets[-1]) // problem.batch_size, int(budgets[-1])
+    )
     low, high = np.zeros_like(budgets), budgets + 1
     while np.any(high - low > 1):
         middle = (low + high) // 2

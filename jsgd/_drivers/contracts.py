@@ -3,25 +3,21 @@
 from collections.abc import Callable, Iterator
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from jsgd._core.closures import is_users
 from jsgd._core.trees import distance, to_device
 from jsgd._core.types import Draw, Floats, KeyLike, Params
-from jsgd._drivers.oracle import chance_margin, check_oracle
+from jsgd._drivers.independence import ALPHA, TOLERANCE, of_objective, of_sampler
+from jsgd._drivers.oracle import check_oracle, too_small
 from jsgd._engine.keys import describe_key
-from jsgd._stats.summary import Summary
 from jsgd.assumptions import Hypothesis
 from jsgd.problems.problem import Problem, as_problem
 from jsgd.problems.sampling.randomness import sample_at
 
 _POINTS = 64
-_TOLERANCE = 1e-7
-_ALPHA = 1e-6
-_GROUPS = 32  # of rows, whose shares of a batch are watched
-_NUMBERS_READ = 2**28
+_FAR = 1e12
 
 
 def _points(problem: Problem, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -29,10 +25,12 @@ def _points(problem: Problem, rng: np.random.Generator) -> tuple[Floats, Floats]
     start, unravel = ravel_pytree(to_device(problem.x0))
     directions = rng.normal(size=(_POINTS, len(start)))
     directions[::2] *= np.arange(len(start)) == rng.integers(len(start), size=(_POINTS // 2, 1))
-    sizes = max(distance(problem.x0), 1.0) * np.geomspace(1e-2, 1e2, _POINTS)[:, None]
-    free = np.asarray(start) + sizes * directions
-    project = to_device(problem.domain).project
-    return free, np.asarray(jax.vmap(lambda v: ravel_pytree(project(unravel(v)))[0])(free))
+    project = jax.vmap(lambda v: ravel_pytree(to_device(problem.domain).project(unravel(v)))[0])
+    near = max(distance(problem.x0), 1.0)
+    extents = np.linalg.norm(project(_FAR * near * directions), axis=1)
+    far = np.max(extents, where=extents < 1e-3 * _FAR * near, initial=near)  # to reach the edge
+    free = np.asarray(start) + np.geomspace(near / 100, 100 * far, _POINTS)[:, None] * directions
+    return free, np.asarray(project(free))
 
 
 def _of_domain(problem: Problem, free: Floats, inside: Floats) -> Iterator[Hypothesis]:
@@ -42,48 +40,13 @@ def _of_domain(problem: Problem, free: Floats, inside: Floats) -> Iterator[Hypot
     chords = inside[None] - inside[:, None]
     angles = np.einsum("id,ijd->ij", free - inside, chords)
     sizes = np.linalg.norm(free, axis=1) + np.linalg.norm(inside, axis=1)
-    is_nearest = np.all(angles <= _TOLERANCE * np.outer(sizes, sizes))
+    is_nearest = np.all(angles <= TOLERANCE * np.outer(sizes, sizes))
     yield Hypothesis("project gives the nearest point of a convex set", is_nearest)
     yield Hypothesis("the domain contains what project gives", all(map(domain.contains, points)))
     is_enclosed = all(map(domain.enclosing_ball.contains, points))
     yield Hypothesis("enclosing_ball holds the domain", is_enclosed)
     widest = np.linalg.norm(chords, axis=2).max()
-    yield Hypothesis("diameter spans the domain", widest <= domain.diameter * (1 + _TOLERANCE))
-
-
-def _of_sampler(problem: Problem, rng: np.random.Generator) -> Iterator[Hypothesis]:
-    """Gives each row some scores of mean 0, which stand for any gradients."""
-    objective, sampler = to_device((problem.objective, problem.sampler))
-    rows = problem.rows or 1
-    steps = sampler.block_steps(objective)
-    groups = np.eye(_GROUPS)[np.arange(rows) * _GROUPS // rows]
-    scores = np.column_stack([np.ones(rows), groups, rng.normal(size=(rows, 8))])
-    scores[:, 1:] -= scores[:, 1:].mean(axis=0)
-
-    def statistics(key: jax.Array) -> tuple[jax.Array, jax.Array]:
-        blocks = (sampler.draw(objective, key, jnp.int32(block)) for block in range(2))
-        indices, weights = jax.tree.map(lambda *parts: jnp.concatenate(parts), *blocks)
-        errors = (
-            jnp.mean(weights[..., None] * jnp.asarray(scores)[indices], axis=1).at[:, 0].add(-1)
-        )
-        # Unbiased errors are uncorrelated with all that came before.
-        pasts = [errors[:-1], jnp.cumsum(errors, axis=0)[:-1]]
-        products = [*(errors[1:] * past for past in pasts), errors[steps:] * errors[:steps]]
-        means = [part.mean(axis=0) for part in (errors, errors[:1], *products)]
-        return jnp.concatenate(means), jnp.mean(errors**2, axis=0) - scores.var(axis=0) * beta
-
-    beta = problem.constants.beta or 0.0
-    seeds = np.clip(_NUMBERS_READ // (2 * steps * sampler.batch * scores.shape[1]), 256, 16_384)
-    keys = jax.random.split(jax.random.key(rng.integers(2**32)), seeds)
-    found = jax.lax.map(statistics, keys, batch_size=16)
-    bias, excess = (Summary.of(np.asarray(part).T) for part in found)
-    yield Hypothesis("draw_rows gives rows that exist", np.isfinite(bias.mean).all())
-    if problem.unbiased:
-        is_fair = ~(np.abs(bias.mean) > chance_margin(bias, _ALPHA) + _TOLERANCE)
-        yield Hypothesis("the sampler is unbiased given the past", is_fair.all())
-    if problem.constants.beta is not None:
-        is_within = ~(excess.mean > chance_margin(excess, _ALPHA) + _TOLERANCE)
-        yield Hypothesis("variance_factor bounds a batch's variance", is_within.all())
+    yield Hypothesis("diameter spans the domain", widest <= domain.diameter * (1 + TOLERANCE))
 
 
 def _curvatures(
@@ -97,11 +60,11 @@ def _curvatures(
     lengths = np.linalg.norm(chords, axis=2)
     apart = lengths > 1e-3 * np.linalg.norm(inside, axis=1).max(initial=0) / _POINTS
     slopes = np.einsum("id,ijd->ij", g, chords)
-    rounding = _TOLERANCE * (np.abs(f[None]) + np.abs(f[:, None]) + np.abs(slopes))
+    rounding = TOLERANCE * (np.abs(f[None]) + np.abs(f[:, None]) + np.abs(slopes))
     rise = f[None] - f[:, None] - slopes
     squares = np.where(apart, lengths**2, np.nan)
     turns = np.linalg.norm(g[None] - g[:, None], axis=2) / np.sqrt(squares)
-    steepest = np.fmax(turns * (1 - _TOLERANCE), 2 * (np.abs(rise) - rounding) / squares)
+    steepest = np.fmax(turns * (1 - TOLERANCE), 2 * (np.abs(rise) - rounding) / squares)
     least = np.min(2 * (rise + rounding) / squares, where=apart, initial=np.inf)
     return least, np.max(steepest, where=apart, initial=0.0)
 
@@ -117,8 +80,11 @@ def _of_constants(problem: Problem, inside: Floats) -> Iterator[Hypothesis]:
         if (value := getattr(k, L)) is not None:
             yield Hypothesis(f"{L} = {value:g} is valid", value >= most, f"at least {most:.4g}")
 
+    samples = sampler.draw_many(objective, jax.random.key(0), 1)
+    if k.non_negative and is_users(problem.analysis):
+        each_loss = jax.vmap(lambda v: jax.vmap(lambda s: objective.loss(unravel(v), s))(samples))
+        yield Hypothesis("every sample's loss is non-negative", bool(each_loss(inside).min() >= 0))
     if objective.has_loss and (k.mu_each is not None or k.L_max is not None):
-        samples = sampler.draw_many(objective, jax.random.key(0), 1)
 
         def of_sample(sample: Draw) -> tuple[float, float]:
             def pair(x: Params) -> tuple[jax.Array, Params]:
@@ -142,11 +108,14 @@ def _of_constants(problem: Problem, inside: Floats) -> Iterator[Hypothesis]:
         best = ravel_pytree(to_device(k.x_star))[0]
         tried += [unravel(best + share * (v - best)) for v in inside for share in (1e-1, 1e-3)]
     values = np.array([objective.value(x) for x in tried])
-    rounding = _TOLERANCE * (np.abs(values).min() + _TOLERANCE * np.abs(values).max())
+    rounding = TOLERANCE * (np.abs(values).min() + TOLERANCE * np.abs(values).max())
     if k.lower_bound is not None:
         yield Hypothesis(
             "F stays above f_star or lower_bound", values.min() >= k.lower_bound - rounding
         )
+    if k.optimum is not None and k.f_star is not None and is_users(objective):
+        gaps = np.array([objective.gap(x, to_device(k.optimum)) for x in tried])
+        yield Hypothesis("gap is F − F*", np.allclose(gaps + k.f_star, values, TOLERANCE, rounding))
     if k.optimum is not None and k.x_star is not None:
         at_best = float(objective.value(to_device(k.x_star)))
         lowest = values.min() if k.f_star is None else min(values.min(), k.optimum.upper)
@@ -158,15 +127,25 @@ def _of_noise(problem: Problem, inside: Floats, key: KeyLike) -> Iterator[Hypoth
     unravel = ravel_pytree(to_device(problem.x0))[1]
     assemble = problem.objective.assemble
     far = inside[np.argsort(np.linalg.norm(inside, axis=1))[[_POINTS // 2, -1]]]
-    for x in (problem.x0, *map(unravel, far)):
-        faults = check_oracle(problem, assemble(x), draws=16_384, key=key, alpha=_ALPHA).faults
+    for x in map(assemble, (problem.x0, *map(unravel, far))):
+        if problem.rows and k.beta is not None:  # exactly, since sampling misses a rare row
+            variance = k.beta * (problem.variance_of_one_draw(x) or 0.0) * (1 - TOLERANCE)
+            squared = distance(problem.gradient(x)) ** 2 * (1 - TOLERANCE)
+            faults = too_small(problem, variance, squared, squared / (1 - 2 * TOLERANCE))
+        elif not problem.rows:
+            faults = check_oracle(problem, x, draws=16_384, key=key, alpha=ALPHA).faults
+        else:
+            return
         yield Hypothesis(
             "g is unbiased, and within the noise constants", not faults, " ".join(faults)
         )
     if k.variance_at_optimum is not None and k.x_star is not None and problem.unconstrained:
-        there = check_oracle(problem, assemble(k.x_star), key=key, alpha=_ALPHA)
-        least = there.variance * (1 - 1e-3) - 8 * there.variance_stderr - _TOLERANCE**2
-        yield Hypothesis("variance_at_optimum is valid", k.variance_at_optimum >= least)
+        least = (k.beta or 0.0) * (problem.variance_of_one_draw(assemble(k.x_star)) or 0.0)
+        if not problem.rows:
+            there = check_oracle(problem, assemble(k.x_star), key=key, alpha=ALPHA)
+            least = there.variance - 8 * there.variance_stderr
+        is_valid = k.variance_at_optimum >= least * (1 - 1e-3) - TOLERANCE**2
+        yield Hypothesis("variance_at_optimum is valid", is_valid)
 
 
 def check_contract(problem: Problem, *, key: KeyLike = 0) -> list[str]:
@@ -194,7 +173,10 @@ def check_contract(problem: Problem, *, key: KeyLike = 0) -> list[str]:
     with jax.enable_x64(True):
         free, inside = _points(as_problem(problem), rng)
         promises = [] if problem.unconstrained else [*_of_domain(problem, free, inside)]
-        promises += _of_sampler(problem, rng) if is_users(problem.sampler) else ()
+        if is_users(problem.sampler):
+            promises += of_sampler(problem, rng, key)
+        if is_users(problem.objective) and not problem.noiseless:
+            promises.append(of_objective(problem, key))
         if all(promises):  # the rest rely on these
             promises += _of_constants(problem, inside)
             has_truth = problem.objective.has_loss or not problem.objective.estimated

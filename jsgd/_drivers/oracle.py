@@ -145,7 +145,6 @@ def _judge(
     allowed: float,
     alpha: float,
 ) -> OracleCheck:
-    k = problem.constants
     squared = float(mean @ mean)
     measured = float(variance.mean[0])
     rounding = _ROUNDING * math.sqrt(squared + measured) + 1e-12
@@ -167,18 +166,25 @@ def _judge(
         + rounding
     )
     short, long = max(0.0, math.sqrt(squared) - error) ** 2, (math.sqrt(squared) + error) ** 2
-    limits = {"variance": k.variance}
-    limits["second_moment"] = None if k.second_moment is None else k.second_moment - short
-    if k.frontier is not None:
-        limits["pair (sigma2, c)"] = (
-            k.frontier.sigma2(k.frontier.c_min) + (k.frontier.c_min - 1) * long
-        )
-    inside = problem.domain.contains(x)
-    for name, limit in limits.items():
-        if inside and limit is not None and measured - allowed > limit:
-            faults.append(f"The constant {name} is too small: the variance here is {measured:.5g}.")
+    if problem.domain.contains(x):
+        faults += too_small(problem, measured - allowed, short, long)
     stderr = float(variance.stderr[0])
     unbiased = bool(excess[worst] <= 0)
     return OracleCheck(
         unbiased, bias.mean, bias.stderr, measured, stderr, predicted, squared + measured, faults
     )
+
+
+def too_small(problem: Problem, variance: float, short: float, long: float) -> list[str]:
+    """The noise constants that this variance refutes, where ‖∇F‖² is from `short` to `long`."""
+    k = problem.constants
+    limits = {"variance": k.variance}
+    limits["second_moment"] = None if k.second_moment is None else k.second_moment - short
+    if k.frontier is not None:
+        c = k.frontier.c_min
+        limits["pair (sigma2, c)"] = k.frontier.sigma2(c) + (c - 1) * long
+    return [
+        f"The constant {name} is too small: the variance here is at least {variance:.5g}."
+        for name, limit in limits.items()
+        if limit is not None and variance > limit
+    ]

@@ -18,6 +18,10 @@ class NoMinimiserError(ValueError):
     """The objective does not attain its infimum, so there is no x* or F*."""
 
 
+def finite_or_none(bound: float | None) -> float | None:
+    return float(bound) if bound is not None and bound < math.inf else None
+
+
 class Frontier(NamedTuple):
     """The valid pairs (σ², c): E‖g(x)‖² ≤ σ² + c‖∇F(x)‖² at every x."""
 
@@ -47,8 +51,9 @@ class SlopeLimit(NamedTuple):
 class Analysis:
     """The base for what is known of an objective. Whatever you do not set is `None`: unknown.
 
-    Set attributes that have the names of the [constants](../constants.md), and override the
-    methods that you can. They work on the host, in float64. `beta` is the batch's variance factor.
+    Set any of the [constants](../constants.md) `convex`, `mu`, `mu_each`, `L`, `L_max`,
+    `lower_bound`, `non_negative` and, for one draw, `variance_at_optimum` as attributes. The others
+    come from the methods, which work on the host. `beta` is the batch's variance factor.
     """
 
     convex: bool | None = None
@@ -89,7 +94,7 @@ class Analysis:
         return None
 
     def frontier(self, beta: float) -> Frontier | None:
-        variance = self.variance(beta, Ball(math.inf))
+        variance = finite_or_none(self.variance(beta, Ball(math.inf)))
         return None if variance is None else Frontier(1.0, lambda c: variance)
 
     def variance_at(self, x: Params) -> float | None:
@@ -103,6 +108,10 @@ class Analysis:
         for name in ("noise", "L_max", "variance_at_optimum"):  # cached for the old weights
             vars(other).pop(name, None)
         return other
+
+    def leaving(self, domain: Domain) -> "Analysis":
+        # For when this domain is replaced.
+        return self
 
     def importance(self) -> Floats | None:
         # To what the rows' probabilities are best made proportional.

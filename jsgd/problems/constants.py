@@ -12,7 +12,7 @@ import numpy as np
 from jsgd._core import checks
 from jsgd._core.trees import distance, to_device
 from jsgd._core.types import Floats, Params, Steps
-from jsgd.problems.analysis import Analysis, Frontier, NoMinimiserError
+from jsgd.problems.analysis import Analysis, Frontier, NoMinimiserError, finite_or_none
 from jsgd.problems.domains import Ball
 from jsgd.problems.objective import Optimum
 
@@ -141,11 +141,11 @@ class Constants:
 
     @functools.cached_property
     def variance(self) -> float | None:
-        return self._samples.variance(self._beta, self._ball)
+        return finite_or_none(self._samples.variance(self._beta, self._ball))
 
     @functools.cached_property
     def second_moment(self) -> float | None:
-        return self._samples.second_moment(self._beta, self._ball)
+        return finite_or_none(self._samples.second_moment(self._beta, self._ball))
 
     def second_moment_along(self, step_size: float) -> float | None:
         """G² at the iterates of SGD with steps up to `step_size`, which may need no domain."""
@@ -198,3 +198,14 @@ class Constants:
     def __repr__(self) -> str:
         known = {name: value for name, value in self.as_dict().items() if value is not None}
         return f"Constants({', '.join(f'{name}={value:.6g}' for name, value in known.items())})"
+
+
+def check_attributes(analysis: Analysis) -> None:
+    """A constant that a user set in the wrong way would be ignored."""
+    for name in filter(functools.partial(hasattr, analysis), [*CONSTANTS, "x_star"]):
+        is_attribute = getattr(Analysis, name, 0) is None
+        if not (is_attribute or callable(getattr(analysis, name))):
+            raise ValueError(
+                f"an Analysis must not set {name}. Override variance(beta, ball) or "
+                "second_moment(beta, ball) for the noise, and minimum_everywhere() for x* and F*."
+            )

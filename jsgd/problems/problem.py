@@ -16,7 +16,7 @@ from jsgd._core.closures import is_users
 from jsgd._core.trees import digest, to_device
 from jsgd._core.types import Data, Params
 from jsgd.problems.analysis import Analysis
-from jsgd.problems.constants import Constants
+from jsgd.problems.constants import Constants, check_attributes
 from jsgd.problems.custom.skeleton import Skeleton
 from jsgd.problems.domains import EVERYWHERE, Ball, Domain, Everywhere
 from jsgd.problems.objective import Objective
@@ -48,6 +48,8 @@ class Problem:
             if not isinstance(getattr(self, name), base):
                 allowed = f"an instance of a subclass of {base.__name__}"
                 raise checks.refuse(name, allowed, getattr(self, name))
+        if is_users(self.analysis):
+            check_attributes(self.analysis)
         if is_users(self.objective):
             start = Skeleton.of(self.x0).parameters(self.x0)
             object.__setattr__(self, "x0", checks.conformed("x0", start, start))
@@ -226,7 +228,8 @@ class Problem:
         >>> problem.on(jsgd.problems.Ball(2.0)).domain.diameter
         4.0
         """
-        return dataclasses.replace(self, domain=domain)
+        analysis = self.analysis if self.unconstrained else self.analysis.leaving(self.domain)
+        return dataclasses.replace(self, domain=domain, analysis=analysis)
 
     def on_ball(self, radius: float, center: Params = None) -> "Problem":
         """The problem over ‖x − center‖ ≤ radius. The drivers project after every update.
@@ -298,7 +301,7 @@ class Problem:
         if self.noiseless:
             return 0.0
         single = self.variance_of_one_draw(x)
-        beta = self.constants.beta
+        beta = None if is_users(self.sampler) else self.constants.beta  # theirs is only a bound
         return None if single is None or beta is None else beta * single
 
     def variance_of_one_draw(self, x: Params) -> float | None:

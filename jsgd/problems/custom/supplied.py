@@ -34,6 +34,14 @@ class SuppliedAnalysis(Analysis):
         about_f = {k: v for k, v in self._given.items() if not CONSTANTS[k].of_samples}
         return SuppliedAnalysis(about_f | {"L": self.L}, self._x_star)
 
+    def leaving(self, domain: Domain) -> Analysis:
+        """A minimiser on the edge of one domain is not that of another."""
+        x, ball = self._x_star, domain.enclosing_ball
+        if x is not None and domain is ball and distance(x, ball.center) < ball.radius * (1 - 1e-6):
+            return self
+        kept = {k: v for k, v in self._given.items() if k not in ("f_star", "lower_bound")}
+        return SuppliedAnalysis(kept, None)
+
     def optimum(self, domain: Domain) -> Optimum | None:
         if self._x_star is not None and not domain.contains(self._x_star):
             raise ValueError(
