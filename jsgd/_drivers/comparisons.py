@@ -58,7 +58,7 @@ def gradient_evaluations(problem: Problem, method: Method, steps: Data) -> Float
     >>> float(gradient_evaluations(jsgd.problems.quadratic([1.0]).minibatch(8), jsgd.sgd(0.1), 5))
     40.0
     """
-    return Spending.of(problem, method, np.max(steps)).within(steps)
+    return Spending.of(problem, method, float(np.max(steps))).within(steps)
 
 
 def _steps_within(problem: Problem, method: Method, budgets: Steps) -> Steps:
