@@ -34,6 +34,7 @@ nav:
       - files.md
       - verdicts.md
       - falsify.md
+      - proofs.md
       - exact.md
       - command-line.md
       - scaling.md

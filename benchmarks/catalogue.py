@@ -1,4 +1,4 @@
-"""Attacks every theorem with `falsify`, and writes docs/theorems.md from the code and the results.
+"""Attacks every theorem with `falsify`, tries to prove it, and writes docs/theorems.md.
 Run: python benchmarks/catalogue.py"""
 
 import inspect
@@ -6,16 +6,19 @@ import multiprocessing
 from pathlib import Path
 
 import jsgd
+from jsgd._drivers.proof.ranges import usual_ranges
 from jsgd.theorems import CATALOGUE
 from jsgd.theorems.decorator import Theorem
 
 PAGE = Path(__file__).parent.parent / "docs" / "theorems.md"
 EVALUATIONS = 400
+STEPS, POINTS = 100, 4
 INTRODUCTION = f"""# Catalogue of theorems
 
 `python benchmarks/catalogue.py` writes this page from the docstrings in `jsgd.theorems`. Each
 theorem was attacked with [`falsify`](falsify.md), on about {EVALUATIONS} instances, and none broke.
-"Tightest found" is the largest measured/bound that is not trivial.
+"Tightest found" is the largest measured/bound that is not trivial. Each was also given to
+[`prove`](proofs.md), up to step {STEPS}, at {POINTS} points of the class that `jsgd prove` chooses.
 
 Samples are unbiased given the past unless a theorem says otherwise. Δ₀ = F(x⁰) − F\\*,
 R = ‖x⁰ − x\\*‖, and the other symbols are the [constants](constants.md). A source with no theorem
@@ -45,6 +48,21 @@ def statement(entry: Theorem) -> str:
     return f"\n## {name}\n\n`{name}({arguments})`. {_escaped(summary)}\n\n{lines}"
 
 
+def proof_of(entry: Theorem) -> str:
+    try:
+        proof = jsgd.prove(entry, usual_ranges(entry), steps=STEPS, points=POINTS)
+    except jsgd.NotExactError:
+        return "none, since the method is not linear."
+    print(f"{entry.name}: {proof.outcome}; {proof.ratio:.6g}; {proof.seconds:.1f} s", flush=True)
+    if proof.verdict == "refuted":
+        raise SystemExit(str(proof))
+    if proof.verdict == "not applicable":
+        return "none, since a `ProblemClass` cannot meet its hypotheses."
+    proved = sum(point["verdict"] == "proved" for point in proof.points)
+    nearest = f"The worst case reaches {proof.ratio:.4g} of the bound, for: {proof.problems}."
+    return f"proved at {proved} of {len(proof.points)} points. {nearest}"
+
+
 def attack(name: str) -> str | None:
     """The theorem's section, or None if it broke or was never tested."""
     entry = CATALOGUE[name]
@@ -54,7 +72,7 @@ def attack(name: str) -> str | None:
         return None
     print(f"{name}: none found; tightest {result.tightness:.3g}. {result.remark}", flush=True)
     ratio = f"- **Tightest found:** {result.tightness:.3g}, in the family `{result.family}`.\n"
-    return statement(entry) + ratio
+    return statement(entry) + ratio + f"- **Proof:** {_escaped(proof_of(entry))}\n"
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from jsgd._drivers.expectation import expect
 from jsgd._drivers.falsification.driver import falsify
 from jsgd._drivers.falsification.families import FAMILIES, Family
 from jsgd._drivers.oracle import check_oracle
+from jsgd._drivers.proof.driver import prove
+from jsgd._drivers.proof.worst_cases import worst_case
 from jsgd._drivers.simulation import replay, simulate, trajectory
 from jsgd._drivers.survey import applicable_theorems
 from jsgd._drivers.sweeps import sweep
@@ -24,11 +26,13 @@ from jsgd._results.falsification import Falsification
 from jsgd._results.grid import Sweep
 from jsgd._results.listing import Survey
 from jsgd._results.oracle_check import OracleCheck
+from jsgd._results.proofs import Proof, WorstCase
 from jsgd._results.report import Report
 from jsgd._stats.fits import Rate, fit_rate
 from jsgd._stats.rule import Verdict
 from jsgd.claims import Claim
 from jsgd.problems import Problem
+from jsgd.problems.classes import ProblemClass
 from jsgd.theorems.decorator import theorem
 from jsgd.transforms.averaging import average_iterates, averaged_iterate, suffix_average
 from jsgd.transforms.cost import Cost
@@ -53,6 +57,8 @@ __all__ = [
     "NotExactError",
     "OracleCheck",
     "Problem",
+    "ProblemClass",
+    "Proof",
     "Rate",
     "Report",
     "Result",
@@ -60,6 +66,7 @@ __all__ = [
     "Survey",
     "Sweep",
     "Verdict",
+    "WorstCase",
     "applicable_theorems",
     "assumptions",
     "average_iterates",
@@ -82,6 +89,7 @@ __all__ = [
     "plain_engine",
     "problems",
     "project",
+    "prove",
     "replay",
     "saga",
     "schedules",
@@ -96,6 +104,7 @@ __all__ = [
     "theorems",
     "trajectory",
     "verify",
+    "worst_case",
 ]
 
 

@@ -9,6 +9,8 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.precision import ROUNDING
+from jsgd.metrics import NAMED
+from jsgd.problems.classes import ProblemClass
 from jsgd.problems.problem import Problem
 
 __all__ = [
@@ -22,6 +24,7 @@ __all__ = [
     "convex",
     "known_gap",
     "known_minimiser",
+    "measurable",
     "noise_at_optimum",
     "noise_pair",
     "require",
@@ -229,7 +232,9 @@ def smooth_samples(problem: Problem) -> Hypothesis:
     True
     """
     text = "every sample's loss must be convex and smooth, with a known L_max"
-    return Hypothesis(text, bool(problem.constants.L_max) and problem.constants.mu_each is not None)
+    is_met = bool(problem.constants.L_max) and problem.constants.mu_each is not None
+    remedy = "give the class L_max, and mu_each=0" if isinstance(problem, ProblemClass) else ""
+    return Hypothesis(text, is_met, remedy)
 
 
 def unconstrained(problem: Problem) -> Hypothesis:
@@ -318,6 +323,11 @@ def noise_at_optimum(problem: Problem) -> Hypothesis:
     return Hypothesis("the variance at x* must be known", is_known)
 
 
+def _known(text: str, problem: Problem, constant: str) -> Hypothesis:
+    remedy = f"give the class {constant}" if isinstance(problem, ProblemClass) else ""
+    return Hypothesis(text, getattr(problem.constants, constant) is not None, remedy)
+
+
 def known_gap(problem: Problem) -> Hypothesis:
     """`initial_gap` is known.
 
@@ -328,7 +338,7 @@ def known_gap(problem: Problem) -> Hypothesis:
     >>> known_gap(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
     True
     """
-    return Hypothesis("F and F* must be known", problem.constants.initial_gap is not None)
+    return _known("F and F* must be known", problem, "initial_gap")
 
 
 def known_minimiser(problem: Problem) -> Hypothesis:
@@ -341,4 +351,24 @@ def known_minimiser(problem: Problem) -> Hypothesis:
     >>> known_minimiser(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
     True
     """
-    return Hypothesis("x* must be known", problem.constants.initial_distance is not None)
+    return _known("x* must be known", problem, "initial_distance")
+
+
+def measurable(problem: Problem, metric: str) -> Hypothesis:
+    """What the metric is measured from is known: x*, or F and F*. A `ProblemClass` always meets it.
+
+    Args:
+        problem: from `jsgd.problems`.
+        metric: the name of a metric.
+
+    >>> import jsgd
+    >>> measurable(jsgd.ProblemClass(L=1.0), "gap").met
+    True
+    """
+    is_distance = NAMED[checks.one_of("metric", metric, NAMED)].quantity == "sq_distance"
+    known = known_minimiser(problem) if is_distance else known_gap(problem)
+    return (
+        dataclasses.replace(known, met=True, remedy="")
+        if isinstance(problem, ProblemClass)
+        else known
+    )

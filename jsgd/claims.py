@@ -15,7 +15,7 @@ from jsgd._core.types import Average, Floats, Iterate, Method, Steps
 from jsgd.assumptions import Hypotheses
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
-from jsgd.problems.problem import as_problem
+from jsgd.problems.classes import as_problem_or_class
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +59,7 @@ class Claim:
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        as_problem(self.problem)
+        as_problem_or_class(self.problem)
         checks.method(self.method)
         checks.function("bound", self.bound, "a function of t, such as lambda t: 1 / t")
         checks.function("limit", self.limit, "a function of t, such as lambda t: 1.0", True)
@@ -88,6 +88,10 @@ class Claim:
     def unmet(self) -> list[str]:
         """The hypotheses that fail."""
         return [condition for condition, met in self.hypotheses.items() if not met]
+
+    @property
+    def why_inapplicable(self) -> str:
+        return f"Not met: {'. Nor: '.join(self.unmet)}." if self.unmet else ""
 
     @property
     def applicable(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 import jsgd
 
 LAYERS = """
-    _core _engine.compile.jaxprs schedules transforms problems _stats metrics _engine _linear
+    _core _engine.compile.jaxprs schedules transforms problems _stats metrics _engine _linear _sdp
     assumptions claims theorems plots _results _drivers datasets __init__ cli __main__
 """.split()  # noqa: SIM905
 ROOT = Path(jsgd.__file__).parent

@@ -18,7 +18,7 @@ import numpy as np
 from jsgd._core.types import PathLike
 
 
-class Block(NamedTuple):
+class Section(NamedTuple):
     """Some rows of a table."""
 
     columns: Mapping[str, Collection[object]]
@@ -92,12 +92,12 @@ def _cell(value: object) -> Any:
     return value
 
 
-def to_csv(blocks: Sequence[Block], path: PathLike | None) -> str:
-    names = list({name: None for columns, shared in blocks for name in (*columns, *shared)})
+def to_csv(sections: Sequence[Section], path: PathLike | None) -> str:
+    names = list({name: None for columns, shared in sections for name in (*columns, *shared)})
     text = io.StringIO()
     writer = csv.DictWriter(text, names)
     writer.writerow({name: _cell(name) for name in names})
-    for columns, shared in blocks:
+    for columns, shared in sections:
         repeated = {name: _cell(value) for name, value in shared.items()}
         listed = (c.tolist() if isinstance(c, np.ndarray) else c for c in columns.values())
         for row in list(zip(*listed, strict=True)) or [(None,) * len(columns)]:

@@ -53,5 +53,5 @@ def expect(
     except NotExactError as error:
         raise NotExactError(f"No exact expectation: {error}. Use simulate instead.") from None
     with seeding.no_host_draws([method, iterate, average]):
-        recursion.check_repeats(Recursion(problem, method, metrics, iterate, average))
+        recursion.method.check_repeats(Recursion(problem, method, metrics, iterate, average).method)
     return Expectation(stops, recursion.curves(stops))

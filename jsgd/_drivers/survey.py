@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from jsgd._core import checks
 from jsgd._results.listing import Listing, Survey
 from jsgd.claims import Claim
-from jsgd.problems.problem import Problem, as_problem
+from jsgd.problems.classes import as_problem_or_class
+from jsgd.problems.problem import Problem
 from jsgd.theorems import CATALOGUE
 from jsgd.theorems.decorator import Theorem
 
@@ -33,7 +34,9 @@ def applicable_theorems(
         entry = own if isinstance(own, Theorem) else Theorem(own, getattr(own, "__name__", "claim"))
         if entries.setdefault(entry.name, entry) is not entry:
             raise checks.refuse("each of also", "a theorem with a name of its own", entry.name)
-    claims = {name: entry.claim(as_problem(problem), steps) for name, entry in entries.items()}
+    claims = {
+        name: entry.claim(as_problem_or_class(problem), steps) for name, entry in entries.items()
+    }
     unmet = {name: claim.unmet for name, claim in claims.items() if not claim.applicable}
     listings = {name: Listing.of(claims[name], steps) for name in claims if name not in unmet}
     survey = Survey(str(problem), steps, listings, unmet)

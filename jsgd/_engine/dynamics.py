@@ -22,6 +22,7 @@ from jsgd.problems.sampling.randomness import sample_at
 from jsgd.problems.sampling.samplers import Sampler
 from jsgd.transforms.averaging import average_iterates, averaged_iterate
 from jsgd.transforms.descent import zero_count
+from jsgd.transforms.projection import Projection
 
 _POINT = inspect.Parameter("x", inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -134,13 +135,15 @@ class Dynamics:
         key = jax.ShapeDtypeStruct((), key_type())
         return _one_sample.eval_shape(self._sampler, self._objective, key)
 
-    def update(self, state: State, grads: Params, sample: Draw) -> State:
+    def update(
+        self, state: State, grads: Params, sample: Draw, project: Projection | None = None
+    ) -> State:
         extras = self._extras(state, grads, sample)
         updates, method = call_with_known_keywords(
             self.method.update, extras, grads, state.method, state.params
         )
         updates = checks.shaped_like("the method's update", updates, state.params)
-        params = self._domain.project(optax.apply_updates(state.params, updates))
+        params = (project or self._domain.project)(optax.apply_updates(state.params, updates))
         method = jax.tree.map(_in_precision_of, state.method, method)
 
         def including(average: MethodState, value: Params) -> MethodState:

@@ -128,17 +128,17 @@ def _propagate(jaxpr: Any, inputs: Sequence[Kind]) -> list[Kind]:
 def kinds_of_outputs(start: Staged, transition: Staged) -> tuple[Kind, ...]:
     """The kinds of a transition's outputs at every step.
 
-    `start` maps (key, x⁰) to the state. `transition` maps (state, gradient, sample) to the next
-    state, followed by the points that are measured.
+    `start` maps (key, x⁰) to the state. `transition` maps (state, gradient, what a projection
+    removes, sample) to the next state, followed by the points that are measured.
     """
     known = transition.program.memo
     if start.program not in known:
         state = _propagate(start.program.jaxpr, [_RANDOM, LINEAR])
         sample = [Unproved("uses the sample's loss or rows")] * (
-            len(transition.inputs) - len(state) - 1
+            len(transition.inputs) - len(state) - 2
         )
         while True:
-            outputs = _propagate(transition.program.jaxpr, [*state, LINEAR, *sample])
+            outputs = _propagate(transition.program.jaxpr, [*state, LINEAR, LINEAR, *sample])
             wider = [join(*pair) for pair in zip(state, outputs, strict=False)]
             if wider == state:
                 break

@@ -1,8 +1,7 @@
 """The recursion for the mean and covariance of a linear method's state.
 
-The linear leaves of the state are its slots; slot 0 is the parameters. A step is
-s ← A·s + b·g with scalar coefficients, so it looks the same in the Hessian's eigenbasis. Slot k
-starts at vₖ·x⁰, and is tracked as zₖ = sₖ − vₖ·x*, which keeps tiny errors resolved.
+A step is s ← A·s + b·g with scalar coefficients, so it looks the same in the Hessian's eigenbasis.
+Slot k starts at vₖ·x⁰, and is tracked as zₖ = sₖ − vₖ·x*, which keeps tiny errors resolved.
 """
 
 import functools
@@ -13,10 +12,10 @@ import jax.numpy as jnp
 from jax import lax
 
 from jsgd._core.precision import EPSILON
-from jsgd._core.trees import Node, static
+from jsgd._core.trees import Node
 from jsgd._core.types import Array, Params, Scalar, Tree
-from jsgd._engine.compile.staging import Staged
 from jsgd._linear.noise import Noise
+from jsgd._linear.staged import LinearMethod
 
 CHUNK = 4096  # steps in one call
 SATURATION = 1e200
@@ -32,9 +31,7 @@ class Jitter(NamedTuple):
 
 
 class System(Node):
-    start: Staged
-    transition: Staged
-    slots: tuple[int, ...] = static()
+    method: LinearMethod
     noise: Noise
     beta: Scalar
     curvatures: Tree
@@ -51,38 +48,16 @@ class Moments(NamedTuple):
     covariance: jax.Array  # [slot, slot, d], or [slot, slot, d, d] if the noise is dense
 
 
-def _zeros(shapes: list[jax.ShapeDtypeStruct]) -> list[jax.Array]:
-    return [jnp.zeros(shape.shape, shape.dtype) for shape in shapes]
-
-
 def _initial(system: System) -> Moments:
-    key, x0 = _zeros(system.start.inputs)
-    state = system.start(key, x0 + 1)
-    origin = jnp.stack([state[slot][0].astype(float) for slot in system.slots])
+    state, origin = system.method.begin()
     mean = origin[:, None] * (system.x0 - system.x_star)
-    shape = (len(origin), *mean.shape, *(x0.shape if system.noise.dense else ()))
+    shape = (len(origin), *mean.shape, *(system.x0.shape if system.noise.dense else ()))
     covariance = jnp.zeros(shape)
     if system.jitter is not None:
         variances = system.jitter.start * system.sizes**2
         spread = jnp.diag(variances) if system.noise.dense else variances
         covariance = jnp.tensordot(jnp.outer(origin, origin), spread, 0)
     return Moments(state, origin, mean, covariance)
-
-
-def _coefficients(system: System, clocks: list[jax.Array]) -> tuple[jax.Array, list[jax.Array]]:
-    """Runs the method on unit inputs. Rows: the next slots, then the points. Columns: the slots,
-    then the gradient. Also returns the next clocks."""
-    rest = _zeros(system.transition.inputs[len(clocks) :])
-    columns = []
-    for unit in (*system.slots, len(clocks)):
-        inputs = [*clocks, *rest]
-        for position in (*system.slots, len(clocks)):
-            inputs[position] = jnp.full_like(inputs[position], position == unit)
-        outputs = system.transition(*inputs)
-        linear = [outputs[slot] for slot in system.slots] + outputs[len(clocks) :]
-        columns.append(jnp.stack([output[0].astype(float) for output in linear]))
-    following = [old if k in system.slots else outputs[k] for k, old in enumerate(clocks)]
-    return jnp.stack(columns, axis=1), following
 
 
 def _mix(weights: jax.Array, slots: jax.Array) -> jax.Array:
@@ -138,7 +113,8 @@ def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
     h = system.curvatures
     dense = system.noise.dense
     (clocks, origin, mean, covariance) = moments
-    matrix, clocks = _coefficients(system, clocks)
+    matrix, clocks = system.method.coefficients(clocks)
+    matrix = matrix[:, :-1]  # nothing is projected
     count = len(origin)
     A = matrix[:count, :-1]
     b = matrix[:count, -1:]
@@ -188,5 +164,5 @@ def advance(system: System, moments: Moments | None, count: Scalar) -> tuple[Mom
         return moments, table
 
     moments = _initial(system) if moments is None else moments
-    points = len(system.transition.outputs) - len(moments.clocks)
+    points = len(system.method.transition.outputs) - len(moments.clocks)
     return lax.fori_loop(0, count, step, (moments, jnp.zeros((CHUNK, points, 3))))

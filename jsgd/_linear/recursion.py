@@ -1,27 +1,20 @@
 """The moment recursion of one problem and method."""
 
 import dataclasses
-from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core.precision import EPSILON, precision_of
-from jsgd._core.types import Average, Draw, Floats, Iterate, Method, Steps
-from jsgd._engine import seeding
-from jsgd._engine.compile.kernel import check_steady
-from jsgd._engine.compile.staging import stage
-from jsgd._engine.dynamics import Dynamics, State
-from jsgd._engine.keys import key_type
+from jsgd._core.types import Average, Floats, Iterate, Method, Steps
+from jsgd._engine.dynamics import Dynamics
 from jsgd._linear import moments
-from jsgd._linear.linearity import LINEAR, ZERO, Unproved, kinds_of_outputs
 from jsgd._linear.noise import NotExactError, noise_of
+from jsgd._linear.staged import LinearMethod
 from jsgd.metrics import NAMED, Metrics, resolve
 from jsgd.problems import Problem
 from jsgd.problems.problem import as_problem
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis
-from jsgd.transforms.averaging import averaged_iterate
 
 _COLUMNS = {"sq_distance": 0, "gap": 1, "value": 1, "sq_grad_norm": 2}
 _JITTER = 1e-11  # far above rounding, and too small to compound
@@ -49,11 +42,11 @@ class Recursion:
             dynamics = Dynamics(
                 problem, method, "gap_of_average" if averaged else "value", iterate, average
             )
-            staged = _stage(dynamics)
+            self.method = LinearMethod.of(dynamics)
         hessian = self._analysis.hessian
         sizes = np.abs(problem.x0) + np.abs(self._analysis.minimiser)
         self._system = moments.System(
-            *staged,
+            self.method,
             noise,
             problem.constants.beta or 0.0,
             hessian.values.copy(),
@@ -64,18 +57,12 @@ class Recursion:
 
     @property
     def program_epsilon(self) -> float:
-        return self._system.transition.program.epsilon
+        return self.method.transition.program.epsilon
 
     @property
     def epsilon(self) -> float:
         """Of the narrowest floats that the method computes in, or that its numbers came from."""
-        return max(self.program_epsilon, precision_of(self._system.transition.constants))
-
-    def check_repeats(self, again: "Recursion") -> None:
-        """Refuses a method that gave other numbers when it was traced again."""
-        ours, theirs = self._system, again._system
-        if not (ours.start.repeats(theirs.start) and ours.transition.repeats(theirs.transition)):
-            raise seeding.unrepeatable("the method")
+        return max(self.program_epsilon, precision_of(self.method.transition.constants))
 
     def rounding(
         self, stops: Steps, curve: Floats, epsilon: float, start_epsilon: float
@@ -106,7 +93,7 @@ class Recursion:
         """Roughly, the multiplications in one step."""
         system = self._system
         size = len(self._system.x0)
-        return system.noise.cost() + len(system.slots) ** 3 * size ** (1 + system.noise.dense)
+        return system.noise.cost() + len(self.method.slots) ** 3 * size ** (1 + system.noise.dense)
 
     def curves(self, stops: Steps, jitter: moments.Jitter | None = None) -> dict[str, Floats]:
         system = dataclasses.replace(self._system, jitter=jitter)
@@ -136,25 +123,3 @@ class Recursion:
                 offset = self._analysis.minimum if quantity == "value" else 0.0
                 curves[name][rows] = by_point[at][stops[rows] - first, _COLUMNS[quantity]] + offset
         return curves
-
-
-def _stage(dynamics: Dynamics) -> tuple[Any, Any, tuple[int, ...]]:
-    """The method's start and transition, and which leaves of its state are linear."""
-
-    def transition(state: State, grads: jax.Array, sample: Draw) -> tuple[State, list[jax.Array]]:
-        points = [dynamics.point(state.params, state.method)]
-        if state.average is not None:
-            points.append(averaged_iterate(state.average))
-        return dynamics.update(state, grads, sample), points
-
-    x = jax.ShapeDtypeStruct(dynamics.problem.x0.shape, jnp.float64)
-    start, state = stage(dynamics.start, jax.ShapeDtypeStruct((), key_type()), x)
-    step, (following, points) = stage(transition, state, x, dynamics.sample_shapes())
-    check_steady(state, following)
-    kinds = kinds_of_outputs(start, step)
-    parameters = 1  # the leaf after t
-    for kind in (kinds[parameters], *kinds[-len(points) :]):
-        if kind not in (LINEAR, ZERO):
-            why = kind.why if isinstance(kind, Unproved) else "measures a point that is a constant"
-            raise NotExactError(f"the method is not proved linear: it {why}")
-    return start, step, tuple(k for k, kind in enumerate(kinds[: -len(points)]) if kind == LINEAR)

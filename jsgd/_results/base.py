@@ -5,9 +5,10 @@ import dataclasses
 from typing import TYPE_CHECKING
 
 from jsgd._core import exports, storage
-from jsgd._core.exports import Block
+from jsgd._core.exports import Section
 from jsgd._core.types import PathLike, Tree
 from jsgd._results.display import Cells, html_table, text_table
+from jsgd._sdp.potentials import Potential
 from jsgd._stats.summary import Summary
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ class Result(abc.ABC):
         """A title, and the cells to show under it."""
 
     @abc.abstractmethod
-    def blocks(self) -> list[Block]: ...
+    def sections(self) -> list[Section]: ...
 
     @abc.abstractmethod
     def plot(self, ax: "Axes | None" = None) -> "Axes | Figure":
@@ -46,7 +47,9 @@ class Result(abc.ABC):
         """Every field in JSON's types. NaN and infinity are the strings "nan" and "inf"."""
         fields = dataclasses.fields(self)  # type: ignore[arg-type]
         return {
-            f.name: _plain(getattr(self, f.name)) for f in fields if f.metadata.get("saved", True)
+            f.name: _plain(getattr(self, f.name))
+            for f in fields
+            if f.metadata.get("saved", True) and f.metadata.get("exported", True)
         }
 
     def to_json(self, path: PathLike | None = None) -> str:
@@ -55,7 +58,7 @@ class Result(abc.ABC):
 
     def to_csv(self, path: PathLike | None = None) -> str:
         """Its numbers as one table, with the settings on each row. `path` is as for `to_json`."""
-        return exports.to_csv(self.blocks(), path)
+        return exports.to_csv(self.sections(), path)
 
 
 def _plain(value: object) -> Tree:
@@ -63,6 +66,8 @@ def _plain(value: object) -> Tree:
         return value.to_dict()
     if isinstance(value, Summary):
         return exports.plain(value.columns)
+    if isinstance(value, Potential):
+        return exports.plain({k: v for k, v in value._asdict().items() if k != "multipliers"})
     if dataclasses.is_dataclass(value):
         return _plain(vars(value))
     if isinstance(value, dict):

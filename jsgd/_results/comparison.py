@@ -8,7 +8,7 @@ import numpy as np
 import scipy.special
 
 from jsgd._core import checks
-from jsgd._core.exports import Block
+from jsgd._core.exports import Section
 from jsgd._core.types import Floats, Steps
 from jsgd._results.base import Result
 from jsgd._results.display import Cells
@@ -93,14 +93,14 @@ class Comparison(Result, tag="Comparison"):
         log = not differences and not any(np.any(line.y < 0) for line in lines)
         return plot_lines(lines, ax, xlabel, ylabel, self.settings["problem"], log)
 
-    def blocks(self) -> list[Block]:
-        def block(name: str) -> Block:
+    def sections(self) -> list[Section]:
+        def section(name: str) -> Section:
             curve = self.curves[name]
             mean, _, low, high = self.difference(name)
             columns = {"at": self.at, "step": self.steps[name], "mean": curve.mean}
             columns |= {"stderr": curve.stderr, "difference": mean, "low": low, "high": high}
             shared = {"method": name, "diverged": self.diverged[name], "against": self.against}
             shared |= {"metric": self.metric, **self.settings, "versions": self.versions}
-            return Block(columns, shared)
+            return Section(columns, shared)
 
-        return list(map(block, self.curves))
+        return list(map(section, self.curves))

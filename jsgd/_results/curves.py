@@ -3,7 +3,7 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
-from jsgd._core.exports import Block
+from jsgd._core.exports import Section
 from jsgd._core.types import Floats, Steps
 from jsgd._engine.run.groups import Divergence
 from jsgd._results.base import Result
@@ -43,10 +43,10 @@ class Run(Result, tag="Run"):
         rows = [[name, s.mean[-1], s.stderr[-1]] for name, s in self.summaries.items()]
         return title, [["metric", "mean", "stderr"], *rows]
 
-    def blocks(self) -> list[Block]:
+    def sections(self) -> list[Section]:
         shared = {"diverged": self.diverged, **self.settings, "versions": self.versions}
         return [
-            Block({"step": self.steps, **summary.columns}, {"metric": name, **shared})
+            Section({"step": self.steps, **summary.columns}, {"metric": name, **shared})
             for name, summary in self.summaries.items()
         ]
 
@@ -79,8 +79,8 @@ class Expectation(Result, tag="Expectation"):
         rows = [[name, f"{curve[-1]:.6g}"] for name, curve in self.curves.items()]
         return f"Expectation at step {self.steps[-1]}", rows
 
-    def blocks(self) -> list[Block]:
-        return [Block({"step": self.steps, **self.curves}, {})]
+    def sections(self) -> list[Section]:
+        return [Section({"step": self.steps, **self.curves}, {})]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Each metric's exact mean."""

@@ -41,3 +41,11 @@ def html_table(title: str, rows: Cells) -> str:
     heading = f'<tr><th colspan="{len(rows[0])}" {left}>{html.escape(title)}</th></tr>'
     # The classes keep MathJax from typesetting a name that has dollar signs in it.
     return f'<table class="tex2jax_ignore mathjax_ignore">{heading}{body}</table>'
+
+
+def with_code(text: str, code: str) -> str:
+    return f"{text}\n\n{textwrap.indent(code, '    ')}" if code else text
+
+
+def html_code(code: str) -> str:
+    return f"<pre>{html.escape(code)}</pre>" if code else ""

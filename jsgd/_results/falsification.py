@@ -1,14 +1,12 @@
 """The result of a search for a counterexample."""
 
 import dataclasses
-import html
-import textwrap
 from typing import TYPE_CHECKING, Any
 
-from jsgd._core.exports import Block
+from jsgd._core.exports import Section
 from jsgd._core.types import Tree
 from jsgd._results.base import Result
-from jsgd._results.display import Cells, labelled_lines
+from jsgd._results.display import Cells, html_code, labelled_lines, with_code
 from jsgd._results.report import Report
 from jsgd.claims import Claim
 
@@ -78,17 +76,16 @@ class Falsification(Result, tag="Falsification"):
         return f"{self.theorem}: {self.outcome}", self._lines()
 
     def __repr__(self) -> str:
-        summary = labelled_lines(*self._table())
-        return f"{summary}\n\n{textwrap.indent(self.code, '    ')}" if self.code else summary
+        return with_code(labelled_lines(*self._table()), self.code)
 
     def _repr_html_(self) -> str:
-        return f"{super()._repr_html_()}<pre>{html.escape(self.code)}</pre>"
+        return super()._repr_html_() + html_code(self.code)
 
     def to_dict(self) -> dict[str, Tree]:
         return {"outcome": self.outcome, **super().to_dict()}
 
-    def blocks(self) -> list[Block]:
-        return [Block({}, {k: v for k, v in self.to_dict().items() if k != "report"})]
+    def sections(self) -> list[Section]:
+        return [Section({}, {k: v for k, v in self.to_dict().items() if k != "report"})]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The counterexample's curve beside its bound, or else what was searched."""

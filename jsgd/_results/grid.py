@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.exports import Block, plain
+from jsgd._core.exports import Section, plain
 from jsgd._core.types import Steps
 from jsgd._results.base import Result
 from jsgd._results.display import Cells, assignments
@@ -124,6 +124,6 @@ class Sweep(Result, tag="Sweep"):
         title = f"{self.settings['problem']}\nat step {self.steps[-1]}"
         return plot_floors(self.table, groups, ax, x, self.metric, title)
 
-    def blocks(self) -> list[Block]:
+    def sections(self) -> list[Section]:
         shared = {"metric": self.metric, **self.settings, "versions": self.versions}
-        return [Block(self.table, shared)]
+        return [Section(self.table, shared)]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jsgd._core.exports import Block, plain
+from jsgd._core.exports import Section, plain
 from jsgd._core.steps import log_spaced
 from jsgd._core.storage import stored
 from jsgd._core.types import Floats, Steps, Tree
@@ -63,9 +63,9 @@ class Survey(Result, dict[str, Claim], tag="Survey"):
             rows.append([name, one.metric, one.bound[-1:].min(initial=np.inf), assignments(given)])
         return f"Theorems for {self.problem}, with their bounds by step {self.steps}", rows
 
-    def blocks(self) -> list[Block]:
+    def sections(self) -> list[Section]:
         return [
-            Block(
+            Section(
                 {"step": one.steps, "bound": one.bound},
                 {
                     "theorem": name,

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from jsgd._core.exports import Block
+from jsgd._core.exports import Section
 from jsgd._core.types import Floats
 from jsgd._results.base import Result
 from jsgd._results.display import Cells
@@ -45,13 +45,13 @@ class OracleCheck(Result, tag="OracleCheck"):
             ["E‖g‖²", f"{self.second_moment:.5g}"],
         ]
 
-    def blocks(self) -> list[Block]:
+    def sections(self) -> list[Section]:
         columns = {
             "coordinate": range(len(self.bias)),
             "bias": self.bias,
             "bias_stderr": self.bias_stderr,
         }
-        return [Block(columns, {k: v for k, v in vars(self).items() if k not in columns})]
+        return [Section(columns, {k: v for k, v in vars(self).items() if k not in columns})]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The bias in each coordinate, with a 95% interval."""

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jsgd._core.exports import Block
+from jsgd._core.exports import Section
 from jsgd._core.types import Floats, Steps
 from jsgd._engine.run.groups import Divergence
 from jsgd._results.base import Result
@@ -25,11 +25,11 @@ def runs_of(steps: Steps) -> list[list[int]]:
     return np.column_stack([steps[np.append(0, breaks + 1)], steps[np.append(breaks, -1)]]).tolist()
 
 
-def _runs_in_words(runs: list[list[int]]) -> str:
+def runs_in_words(runs: list[list[int]], most: int = _RUNS_SHOWN) -> str:
     def in_words(some: list[list[int]]) -> str:
         return ", ".join(str(a) if a == b else f"{a} to {b}" for a, b in some)
 
-    if len(runs) <= _RUNS_SHOWN:
+    if len(runs) <= most:
         return in_words(runs)
     count = sum(last - first + 1 for first, last in runs)
     return f"{in_words(runs[:2])}, …, {in_words(runs[-1:])} ({count} steps)"
@@ -111,7 +111,7 @@ class Report(Result, tag="Report"):
     @property
     def covered(self) -> str:
         """`coverage` in words."""
-        return "; ".join(f"{test}: {_runs_in_words(runs)}" for test, runs in self.coverage.items())
+        return "; ".join(f"{test}: {runs_in_words(runs)}" for test, runs in self.coverage.items())
 
     def _lines(self) -> list[tuple[str, str]]:
         lines = [("problem", self.problem)]
@@ -165,11 +165,11 @@ class Report(Result, tag="Report"):
         lines.append(Line.bound("bound", self.steps, self.bound))
         return plot_lines(lines, ax, STEP, metric_label(self.metric), title)
 
-    def blocks(self) -> list[Block]:
+    def sections(self) -> list[Section]:
         curves = {name: getattr(self, name) for name in _CURVES}
         columns = {name: curve for name, curve in curves.items() if curve is not None}
         names = ("claim", "problem", "metric", "verdict", "evidence", "reason", "notes", "diverged")
         shared = {name: getattr(self, name) for name in names}
         shared |= {"use_exact" if k == "exact" else k: v for k, v in self.settings.items()}
         shared["versions"] = self.versions
-        return [Block({"step": self.steps, **columns}, shared)]
+        return [Section({"step": self.steps, **columns}, shared)]

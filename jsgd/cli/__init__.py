@@ -8,6 +8,7 @@ import jsgd
 from jsgd.cli.constants_command import constants_command
 from jsgd.cli.endings import Commands
 from jsgd.cli.falsify_command import falsify_command
+from jsgd.cli.prove_command import prove_command
 from jsgd.cli.theorems_command import theorems_command
 from jsgd.cli.verify_command import verify_command
 
@@ -18,6 +19,7 @@ app.command("verify")(verify_command)
 app.command("constants")(constants_command)
 app.command("theorems")(theorems_command)
 app.command("falsify")(falsify_command)
+app.command("prove")(prove_command)
 
 
 def _show_version(asked: bool) -> None:

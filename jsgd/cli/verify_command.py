@@ -81,7 +81,7 @@ def verify_command(
         else:
             terminal.print_reports(reports)
         if csv is not None:
-            exports.to_csv([block for report in reports for block in report.blocks()], csv)
+            exports.to_csv([section for report in reports for section in report.sections()], csv)
         if plot:
             from jsgd import plots
 

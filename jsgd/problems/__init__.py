@@ -6,9 +6,10 @@ from jsgd.problems.custom.functions import finite_sum, stochastic
 from jsgd.problems.domains import Ball, Domain
 from jsgd.problems.linear.models import absolute, hinge, huber, least_squares, logistic, sigmoid
 from jsgd.problems.objective import Objective, Optimum
+from jsgd.problems.polyhedra import max_affine
 from jsgd.problems.problem import Problem
 from jsgd.problems.quadratics.models import quadratic, streaming_regression
-from jsgd.problems.quadratics.one_dimensional import two_sided
+from jsgd.problems.quadratics.one_dimensional import piecewise_quadratic, two_sided
 from jsgd.problems.sampling.randomness import Batch, student_t
 from jsgd.problems.sampling.samplers import Sampler
 
@@ -29,6 +30,8 @@ __all__ = [
     "huber",
     "least_squares",
     "logistic",
+    "max_affine",
+    "piecewise_quadratic",
     "quadratic",
     "sigmoid",
     "stochastic",

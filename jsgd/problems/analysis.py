@@ -1,5 +1,6 @@
 """The part of a problem that is proved on the host, in float64."""
 
+import abc
 import copy
 import math
 from collections.abc import Callable
@@ -11,7 +12,7 @@ import numpy as np
 from jsgd._core.precision import ROUNDING
 from jsgd._core.types import Floats, Params
 from jsgd.problems.domains import Ball, Domain
-from jsgd.problems.objective import Optimum
+from jsgd.problems.objective import AdditiveNoise, Optimum
 
 
 class NoMinimiserError(ValueError):
@@ -128,3 +129,24 @@ class Analysis:
     def reach(self, start: float, step_sizes: Callable[[], Floats]) -> Floats | None:
         # Sure limits on ‖xᵗ⁺¹‖ for SGD from ‖x⁰‖ = start, one for each step size.
         return None
+
+
+class AdditiveAnalysis(Analysis, abc.ABC):
+    """For noise of this total variance, added to the gradient."""
+
+    def __init__(self, objective: AdditiveNoise, noise: float) -> None:
+        self.variance_at_optimum = noise if objective.law.has_variance or not noise else None
+
+    @abc.abstractmethod
+    def steepest(self, ball: Ball) -> float:
+        """Bounds ‖∇F‖ on the ball."""
+
+    def variance(self, beta: float, ball: Ball) -> float | None:
+        return None if self.variance_at_optimum is None else beta * self.variance_at_optimum
+
+    def variance_at(self, x: Floats) -> float | None:
+        return self.variance_at_optimum
+
+    def second_moment(self, beta: float, ball: Ball) -> float | None:
+        variance = self.variance(beta, ball)
+        return None if variance is None else self.steepest(ball) ** 2 + variance

@@ -138,6 +138,14 @@ class AdditiveNoise(Objective):
     def draw(self, key: jax.Array, steps: int, batch: int) -> Flat | None:
         return None if self.noiseless else self.law.batch_means(key, steps, self.size, batch)
 
+    @jax.jit
+    def loss(self, x: jax.Array, sample: jax.Array) -> jax.Array:
+        return self.value(x) + self.noise(sample) @ x
+
+    @jax.jit
+    def grad(self, x: jax.Array, sample: jax.Array) -> jax.Array:
+        return self.full_grad(x) + self.noise(sample)
+
     def noise(self, sample: jax.Array) -> jax.Array:
         return jnp.zeros(self.size) if self.noiseless else apply(self.noise_root.T, sample)
 

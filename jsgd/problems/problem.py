@@ -365,5 +365,9 @@ def _variance_over_rows(
 
 def as_problem(problem: object) -> Problem:
     if not isinstance(problem, Problem):
-        raise checks.refuse("problem", "built by a function in jsgd.problems", problem)
+        raise checks.refuse(
+            "problem",
+            "built by a function in jsgd.problems (a ProblemClass is for prove and worst_case)",
+            problem,
+        )
     return problem

@@ -19,7 +19,7 @@ from jsgd.transforms import momentum
 
 def _setting(problem: Problem) -> Hypotheses:
     hypotheses = smooth_setting(problem)
-    hypotheses.require(need.bounded_variance(problem), need.known_minimiser(problem))
+    hypotheses.require(need.bounded_variance(problem))
     return hypotheses
 
 
@@ -47,7 +47,9 @@ def accelerated(problem: Problem, step_size: float) -> Claim:
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
     hypotheses = _setting(problem)
-    hypotheses.require(need.at_most("step_size", eta, 1 / k.L, "1/L"))
+    hypotheses.require(
+        need.known_minimiser(problem), need.at_most("step_size", eta, 1 / k.L, "1/L")
+    )
     rate = max(0.0, 1 - math.sqrt(eta * k.mu))
     floor = k.variance * math.sqrt(eta / k.mu) * (1 + eta * k.L) / 2
     return Claim(

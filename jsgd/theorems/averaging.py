@@ -39,8 +39,10 @@ def _strongly_convex_claim(
     k = vouched_constants(problem)
     hypotheses = need.require(need.unbiased(problem), need.strongly_convex(problem))
     G2 = k.second_moment_along(1 / k.mu)
-    hypotheses.require(need.bounded_gradients(problem, 1 / k.mu), need.known_minimiser(problem))
-    hypotheses.require({} if metric == "sq_distance" else need.known_gap(problem))
+    hypotheses.require(
+        need.bounded_gradients(problem, 1 / k.mu), need.measurable(problem, "sq_distance")
+    )
+    hypotheses.require(need.measurable(problem, metric))
     schedule = schedules.inverse_time(theta / k.mu, theta)
     limit = sgd_limit(problem, schedule, metric)
     return (

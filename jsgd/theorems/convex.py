@@ -27,7 +27,7 @@ def lipschitz_setting(problem: Problem) -> Hypotheses:
         need.convex(problem),
         need.bounded_gradients(problem),
     )
-    hypotheses.require(need.known_gap(problem), need.known_minimiser(problem))
+    hypotheses.require(need.measurable(problem, "gap"))
     return hypotheses
 
 
@@ -55,6 +55,7 @@ def weighted_average(problem: Problem, schedule: schedules.Schedule | float) -> 
     eta = schedules.as_schedule("schedule", schedule)
     k = vouched_constants(problem)
     hypotheses = lipschitz_setting(problem)
+    hypotheses.require(need.known_minimiser(problem))
 
     def bound(t: Floats) -> Floats:
         sizes = step_sizes(eta, int(t.max()) + 1)
@@ -89,6 +90,7 @@ def fixed_horizon(problem: Problem, horizon: int) -> Claim:
     T = checks.integer("horizon", horizon, 1)
     k = vouched_constants(problem)
     hypotheses = lipschitz_setting(problem)
+    hypotheses.require(need.known_minimiser(problem))
     R, G = k.initial_distance, math.sqrt(k.second_moment)
     hypotheses.require(Hypothesis("x0 must differ from x*, and G must be above 0", R > 0 and G > 0))
     eta = R / (G * math.sqrt(T))

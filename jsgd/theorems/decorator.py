@@ -15,7 +15,8 @@ from jsgd._core.closures import is_users
 from jsgd._core.curves import Proved
 from jsgd.assumptions import Hypotheses, UnmetError
 from jsgd.claims import Claim, last_bound
-from jsgd.problems.problem import Problem, as_problem
+from jsgd.problems.classes import as_problem_or_class
+from jsgd.problems.problem import Problem
 from jsgd.theorems.tools import crossing_step
 
 P = ParamSpec("P")
@@ -57,7 +58,7 @@ class Theorem(Generic[P]):
         call = self._signature.bind(*args, **kwargs)
         call.apply_defaults()
         (_, given), *parameters = call.arguments.items()
-        problem = as_problem(given)
+        problem = as_problem_or_class(given)
         try:
             claim = self._function(*args, **kwargs)
             if claim is None:

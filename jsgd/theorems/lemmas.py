@@ -17,8 +17,13 @@ from jsgd.theorems.tools import crossing_step, vouched_constants
 from jsgd.transforms.descent import sgd
 
 
+def _one_problem(problem: Problem) -> Hypothesis:
+    return Hypothesis("it must be one problem, and not a class", isinstance(problem, Problem))
+
+
 def _moments_at_start(problem: Problem, hypotheses: Hypotheses) -> tuple[float, float]:
     """‖∇F(x⁰)‖², and a bound on E‖g(x⁰)‖² that is exact where it can be."""
+    hypotheses.require(_one_problem(problem))
     variance = problem.variance_at(problem.x0)
     variance = problem.constants.variance if variance is None else variance
     hypotheses.require(
@@ -52,6 +57,7 @@ def pathwise_descent(problem: Problem, step_size: float) -> Claim:
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
+    need.require(_one_problem(problem))
     exact = Hypothesis("F itself must be known", not problem.objective.estimated)
     hypotheses = need.require(need.smooth(problem), need.unconstrained(problem), exact)
 

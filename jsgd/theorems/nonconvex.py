@@ -22,11 +22,13 @@ def _setting(problem: Problem, name: str, first_step: float) -> tuple[Hypotheses
         need.unbiased(problem), need.smooth(problem), need.unconstrained(problem)
     )
     lowest = problem.constants.lower_bound
-    is_known = lowest is not None and not problem.objective.estimated
+    height = problem.constants.initial_gap
+    is_known = height is not None or (
+        isinstance(problem, Problem) and lowest is not None and not problem.objective.estimated
+    )
     bounded = Hypothesis("F must be known, with a lower bound", is_known)
     hypotheses.require(need.noise_pair(problem), bounded)
     sigma2, _ = best_pair(problem, first_step, hypotheses, name)
-    height = problem.constants.initial_gap
     if height is None:
         with jax.enable_x64(True):
             height = float(problem.value(problem.x0)) - (lowest or 0.0)

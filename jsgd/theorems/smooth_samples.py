@@ -92,7 +92,7 @@ def expected_smoothness_convex(problem: Problem, step_size: float) -> Claim:
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
     hypotheses = _expected_smoothness(problem, eta, 4)
-    hypotheses.require(need.known_gap(problem))
+    hypotheses.require(need.measurable(problem, "gap"))
     floor = 2 * eta * k.variance_at_optimum
     return Claim(
         problem,
@@ -124,7 +124,7 @@ def averaged_least_squares(problem: Problem) -> Claim:
     gap_of_average ≤ 0.526 at t = 100
     """
     single = problem.constants.beta == 1
-    streaming = isinstance(problem.analysis, StreamingAnalysis) and single
+    streaming = isinstance(getattr(problem, "analysis", None), StreamingAnalysis) and single
     hypotheses = need.require(
         Hypothesis("the problem must be streaming_regression, with a batch of 1", streaming),
         need.smooth(problem),

@@ -1,6 +1,7 @@
 """SGD on strongly convex problems."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,14 +18,16 @@ from jsgd.theorems.tools import over_mu, sgd_limit, step_sizes, vouched_constant
 from jsgd.transforms.descent import sgd
 
 
-def smooth_setting(problem: Problem) -> Hypotheses:
+def smooth_setting(
+    problem: Problem, start: Callable[[Problem], Hypothesis] = need.known_gap
+) -> Hypotheses:
     hypotheses = need.require(
         need.unbiased(problem),
         need.strongly_convex(problem),
         need.smooth(problem),
         need.unconstrained(problem),
     )
-    hypotheses.require(need.noise_pair(problem), need.known_gap(problem))
+    hypotheses.require(need.noise_pair(problem), start(problem))
     return hypotheses
 
 
@@ -107,7 +110,7 @@ def diminishing_step(problem: Problem, theta: float) -> Claim:
     G2 = k.second_moment_along(theta)
     hypotheses.require(
         need.bounded_gradients(problem, theta),
-        need.known_minimiser(problem),
+        need.measurable(problem, "sq_distance"),
         need.above("theta", theta, 1 / (2 * k.mu), "1/(2μ)"),
     )
     m = k.mu * theta
@@ -170,13 +173,13 @@ def fixed_step_sharp(problem: Problem, step_size: float) -> Claim:
 
 
 def shifted_setting(
-    problem: Problem, theta: float, offset: float | None
+    problem: Problem, theta: float, offset: float | None, start: Callable[[Problem], Hypothesis]
 ) -> tuple[Hypotheses, float, float]:
     """For steps θ/(t + t₀) with μθ > 1 and t₀ ≥ θLc: the hypotheses, t₀ and σ²."""
     theta = checks.positive("theta", theta)
     k = vouched_constants(problem)
     offset = None if offset is None else checks.positive("offset", offset)
-    hypotheses = smooth_setting(problem)
+    hypotheses = smooth_setting(problem, start)
     hypotheses.require(need.above("theta", theta, 1 / k.mu, "1/μ"))
     if offset is None:
         offset = theta * k.L * k.frontier.usable_c
@@ -208,8 +211,7 @@ def diminishing_step_unprojected(
     >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
     sq_distance ≤ 0.148 at t = 100
     """
-    hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset)
-    hypotheses.require(need.known_minimiser(problem))
+    hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset, need.known_minimiser)
     k = vouched_constants(problem)
     method = sgd(schedules.inverse_time(theta, t0))
     C = max(theta**2 * sigma2 / (k.mu * theta - 1), t0 * k.initial_distance**2)
@@ -241,7 +243,7 @@ def diminishing_step_gap(problem: Problem, theta: float, offset: float | None = 
     >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
     gap ≤ 0.185 at t = 100
     """
-    hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset)
+    hypotheses, t0, sigma2 = shifted_setting(problem, theta, offset, need.known_gap)
     k = vouched_constants(problem)
     method = sgd(schedules.inverse_time(theta, t0))
     C = max(theta**2 * k.L * sigma2 / (2 * (k.mu * theta - 1)), t0 * k.initial_gap)

@@ -12,6 +12,7 @@ from jsgd._core import checks
 from jsgd._core.curves import Curve, Proved
 from jsgd._core.types import Floats, Schedule
 from jsgd.problems.analysis import Frontier
+from jsgd.problems.classes import ProblemClass
 from jsgd.problems.problem import Problem
 from jsgd.schedules import as_schedule
 
@@ -80,6 +81,8 @@ def sgd_limit(problem: Problem, schedule: Schedule | float, metric: str) -> Curv
     checks.one_of("metric", metric, metrics.NAMED)
 
     def limit(t: Floats) -> Floats | float:
+        if isinstance(problem, ProblemClass):
+            return np.inf
         reach = problem.constants.reach(t.astype(int), lambda: step_sizes(eta, int(t.max())))
         limits = metrics.sure_limit(problem, metric, reach)
         return np.inf if limits is None else np.where(np.isnan(limits), np.inf, limits)

@@ -86,6 +86,14 @@ class Evaluator:
                 return parameters | {name: inside}, claim
         return None
 
+    def meeting_hypotheses(
+        self, problem: Problem, parameters: Values, repair: bool = True
+    ) -> tuple[Values, Claim] | None:
+        """With these parameters, or else with one of them moved."""
+        if (claim := self._claim(problem, parameters, counted=True)) is not None:
+            return parameters, claim
+        return self._at_the_edge(problem, parameters) if repair else None
+
     def build(
         self, family: Family, shape: Values, parameters: Values, repair: bool = True
     ) -> Candidate | None:
@@ -93,11 +101,9 @@ class Evaluator:
         self.tried += 1
         built = family.build(**shape)
         problem = built.problem() if isinstance(built, Recipe) else built
-        claim = self._claim(problem, parameters, counted=True)
-        if claim is None:
-            if not repair or (edge := self._at_the_edge(problem, parameters)) is None:
-                return None
-            parameters, claim = edge
+        if (found := self.meeting_hypotheses(problem, parameters, repair)) is None:
+            return None
+        parameters, claim = found
         self.applicable += 1
         try:
             result = score(claim, self.steps, _SEARCH_SEEDS, self.key)

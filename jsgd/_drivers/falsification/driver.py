@@ -1,7 +1,6 @@
 """Searches small problems for one that breaks a theorem."""
 
 import dataclasses
-import inspect
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -20,7 +19,7 @@ from jsgd._drivers.falsification.families import (
 )
 from jsgd._drivers.falsification.printing import as_code
 from jsgd._drivers.falsification.search import Search
-from jsgd._drivers.falsification.spaces import dimensions
+from jsgd._drivers.falsification.spaces import check_parameters, dimensions
 from jsgd._drivers.provenance import versions
 from jsgd._engine.keys import as_key, describe_key
 from jsgd._results.falsification import Falsification
@@ -67,12 +66,7 @@ def falsify(
     evaluations = checks.integer("evaluations", evaluations, 1)
     chosen = as_families(families)
     space = dimensions(theorem, ranges)
-    try:
-        inspect.signature(theorem).bind(None, **space)
-    except TypeError as error:
-        raise ValueError(
-            f"ranges must give the theorem's parameters after the problem; {error}"
-        ) from None
+    check_parameters(theorem, space)
     with jax.enable_x64(True):  # for the theorem's own arithmetic too
         evaluator = Evaluator(theorem, space, steps, as_key(key))
         rng = np.random.default_rng(describe_key(key))

@@ -7,7 +7,7 @@ from jsgd._drivers.falsification.candidates import Candidate
 from jsgd._drivers.falsification.families import Recipe, call_source
 
 
-def _name_in_code(function: Callable[..., Any], fallback: str) -> tuple[list[str], str]:
+def name_in_code(function: Callable[..., Any], fallback: str) -> tuple[list[str], str]:
     """Any import that is needed, and the name."""
     name = getattr(function, "__qualname__", "")
     module = getattr(function, "__module__", "")
@@ -20,10 +20,10 @@ def _name_in_code(function: Callable[..., Any], fallback: str) -> tuple[list[str
 
 
 def as_code(theorem: Callable[..., Any], found: Candidate, check: Mapping[str, Any]) -> str:
-    imports, name = _name_in_code(theorem, "theorem")
+    imports, name = name_in_code(theorem, "theorem")
     built: Any = found.family.build(**found.shape)
     if not isinstance(built, Recipe):
-        more, builder = _name_in_code(found.family.build, "build")
+        more, builder = name_in_code(found.family.build, "build")
         imports = imports + more
         built = call_source(builder, (), found.shape)
     keywords = "".join(f", {key}={value!r}" for key, value in found.parameters.items())

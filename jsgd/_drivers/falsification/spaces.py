@@ -4,7 +4,7 @@ import dataclasses
 import inspect
 import math
 import numbers
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from jsgd._core import checks
@@ -95,3 +95,12 @@ def dimensions(function: Callable[..., Any], ranges: Mapping[str, Any]) -> dict[
         else:
             result[name] = Choice(given)
     return result
+
+
+def check_parameters(theorem: Callable[..., object], names: Iterable[str]) -> None:
+    try:
+        inspect.signature(theorem).bind(None, **dict.fromkeys(names))
+    except TypeError as error:
+        raise ValueError(
+            f"ranges must give the theorem's parameters after the problem; {error}"
+        ) from None

@@ -19,6 +19,7 @@ from jsgd._results.report import Report
 from jsgd._stats import bands
 from jsgd._stats.rule import Verdict
 from jsgd.claims import Claim
+from jsgd.problems.problem import as_problem
 
 DEFAULT_STEPS = 1000
 _LONG_RUN = 100_000
@@ -62,7 +63,8 @@ def verify(
     began = time.perf_counter()
     if not isinstance(claim, Claim):
         raise checks.refuse("claim", "a Claim, such as theorems.fixed_step(problem, 0.01)", claim)
-    steps = _horizon(claim, steps)
+    as_problem(claim.problem)
+    steps = horizon_of(claim, steps)
     seeds = checks.integer("seeds", seeds, 0)
     alpha = checks.number("alpha", alpha, "between 0 and 1", lambda v: 0 < v < 1)
     slack = checks.non_negative("slack", slack)
@@ -75,7 +77,7 @@ def verify(
         metric=claim.metric_name,
         verdict=Verdict.NOT_APPLICABLE,
         pathwise=claim.pathwise,
-        reason="Not met: " + ". Nor: ".join(claim.unmet) + ".",
+        reason=claim.why_inapplicable,
         hypotheses=dict(claim.hypotheses),
         settings=run_settings(
             claim.problem, key, **options, exact=exact, parameters=claim.parameters
@@ -102,7 +104,7 @@ def verify(
     return dataclasses.replace(report, seconds=time.perf_counter() - began)
 
 
-def _horizon(claim: Claim, steps: int | None) -> int:
+def horizon_of(claim: Claim, steps: int | None) -> int:
     if steps is None:
         return DEFAULT_STEPS if claim.at is None else max(1, int(claim.at[-1]))
     steps = checks.integer("steps", steps, 1)

@@ -52,7 +52,7 @@ class Variation(NamedTuple):
     values: bool
 
 
-def _varying_outputs(function: Staged, varying: Sequence[bool]) -> tuple[bool, ...]:
+def varying_outputs(function: Staged, varying: Sequence[bool]) -> tuple[bool, ...]:
     """Asks `vmap` which outputs depend on the varying inputs."""
     answer: list[bool] = []
 
@@ -95,15 +95,15 @@ def check_repeats(kernel: Kernel, again: Kernel) -> None:
 def variation(kernel: Kernel) -> Variation:
     known = kernel.step.program.memo
     if kernel.programs not in known:
-        samples = _varying_outputs(kernel.draw, (True, False))
-        state = first = _varying_outputs(kernel.start, (True,))
+        samples = varying_outputs(kernel.draw, (True, False))
+        state = first = varying_outputs(kernel.start, (True,))
         while True:
-            reached = _varying_outputs(kernel.step, (*state, *samples, False))
+            reached = varying_outputs(kernel.step, (*state, *samples, False))
             wider = tuple(a or b for a, b in zip(state, reached, strict=True))
             if wider == state:
                 break
             state = wider
         _check_seeded(kernel, state, samples)
-        values = [_varying_outputs(kernel.measure, (*flags, True))[0] for flags in (first, state)]
+        values = [varying_outputs(kernel.measure, (*flags, True))[0] for flags in (first, state)]
         known[kernel.programs] = Variation(samples, state, *values)
     return known[kernel.programs]

@@ -1,35 +1,47 @@
-"""One-dimensional convex functions with a different curvature and slope on each side of 0."""
+"""Piecewise quadratic functions on the line."""
 
-from typing import Any
+import dataclasses
+import itertools
+import math
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.precision import EPSILON, UNDERFLOW
 from jsgd._core.trees import to_device
-from jsgd._core.types import Array, Data, Floats, Params
-from jsgd.problems.analysis import Analysis
+from jsgd._core.types import Data, Floats, Params, Tree
+from jsgd.problems.analysis import AdditiveAnalysis
 from jsgd.problems.domains import Ball, Domain
 from jsgd.problems.objective import AdditiveNoise, Optimum
 from jsgd.problems.problem import Problem
 from jsgd.problems.sampling.randomness import NoiseLaw, as_noise_law
 
 
-class TwoSided(AdditiveNoise):
-    curvature: Array  # (left, right)
-    slope: Array
+class PiecewiseQuadratic(AdditiveNoise):
+    """F(0) = 0, and F′ jumps there from −slope[0] to slope[1]."""
+
+    knots: Floats
+    curvatures: Floats  # before, between and after the knots
+    slope: Floats
 
     @property
     def size(self) -> int:
         return 1
 
-    def terms(self, x: Params) -> tuple[Any, Any]:
+    def terms(self, x: Tree) -> tuple[Tree, Tree]:
         """F and its derivative at each entry of a NumPy or JAX array."""
         xp = x.__array_namespace__()
-        curvature = xp.where(x < 0, self.curvature[0], self.curvature[1])
-        slope = xp.where(x < 0, -self.slope[0], self.slope[1])
-        return (curvature * x / 2 + slope) * x, curvature * x + slope
+        derivative = xp.where(x < 0, -self.slope[0], self.slope[1])
+        value = derivative * x
+        ends = itertools.pairwise([-math.inf, *self.knots, math.inf])
+        for curvature, (low, high) in zip(self.curvatures, ends, strict=True):
+            nearest = xp.clip(xp.zeros(()), low, high)
+            crossed = xp.clip(x, low, high) - nearest
+            value += curvature * crossed * (x - nearest - crossed / 2)
+            derivative += curvature * crossed
+        return value, derivative
 
     @jax.jit
     def value(self, x: jax.Array) -> jax.Array:
@@ -39,53 +51,111 @@ class TwoSided(AdditiveNoise):
     def full_grad(self, x: jax.Array) -> jax.Array:
         return self.terms(x)[1]
 
-    @jax.jit
-    def loss(self, x: jax.Array, sample: jax.Array) -> jax.Array:
-        return self.value(x) + self.noise(sample) @ x
 
-    @jax.jit
-    def grad(self, x: jax.Array, sample: jax.Array) -> jax.Array:
-        return self.full_grad(x) + self.noise(sample)
-
-
-class TwoSidedAnalysis(Analysis):
-    convex = True
-
-    def __init__(self, objective: TwoSided, noise: float) -> None:
+class PiecewiseAnalysis(AdditiveAnalysis):
+    def __init__(self, objective: PiecewiseQuadratic, noise: float) -> None:
+        super().__init__(objective, noise)
         self._objective = objective
-        self._noise = noise if objective.law.has_variance or not noise else None
-        self.variance_at_optimum = self._noise
-        self.mu = self.mu_each = float(objective.curvature.min())
-        self.L = self.L_max = None if objective.slope.any() else float(objective.curvature.max())
+        least = float(objective.curvatures.min())
+        self.convex = least >= 0
+        self.mu = self.mu_each = least if self.convex else None
+        steepest = float(np.abs(objective.curvatures).max())
+        self.L = self.L_max = None if objective.slope.any() else steepest
 
-    @staticmethod
-    def _ends(ball: Ball) -> Floats:
-        return (0.0 if ball.center is None else ball.center) + np.array([-1, 1]) * ball.radius
+    def _corners(self, ball: Ball) -> Floats:
+        """Between these, F′ is linear. The first and last are the ends, or beyond every knot."""
+        knots = np.append(self._objective.knots, [-UNDERFLOW, 0.0])
+        centre = 0.0 if ball.center is None else float(ball.center[0])
+        radius = ball.radius if ball.bounded else np.abs(knots).max() + 1
+        ends = [centre - radius, centre + radius]
+        return np.unique(np.clip(np.append(knots, ends), *ends))
 
-    def optimum(self, domain: Domain) -> Optimum:
-        x = np.clip(np.zeros(1), *self._ends(domain.enclosing_ball))
-        if not domain.contains(x):
+    def optimum(self, domain: Domain) -> Optimum | None:
+        ball = domain.enclosing_ball
+        x = np.clip(np.zeros(1), *self._corners(ball)[[0, -1]])
+        if self.convex and not domain.contains(x):
             with jax.enable_x64(True), jax.ensure_compile_time_eval():
                 x = np.asarray(to_device(domain).project(jnp.zeros(1)))
+        if not self.convex:
+            corners = self._corners(ball)
+            slopes = self._objective.terms(corners)[1]
+            with np.errstate(all="ignore"):
+                roots = corners[:-1] - slopes[:-1] * np.diff(corners) / np.diff(slopes)
+            points = np.append(corners, roots[np.isfinite(roots)])
+            points = np.clip(points, corners[0], corners[-1]) if ball.bounded else points
+            x = points[[np.argmin(self._objective.terms(points)[0])]]
         value = float(self._objective.terms(x)[0][0])
-        return Optimum(x, value, value)
+        sizes = dataclasses.replace(self._objective, curvatures=np.abs(self._objective.curvatures))
+        rounding = (
+            0.0 if self.convex else 64 * EPSILON * sizes.terms(np.append(x, sizes.knots))[0].max()
+        )
+        is_known = self.convex or domain.contains(x)
+        return Optimum(x, value - rounding, value + rounding) if is_known else None
 
-    def variance(self, beta: float, ball: Ball) -> float | None:
-        return None if self._noise is None else beta * self._noise
+    def steepest(self, ball: Ball) -> float:
+        if not ball.bounded and self._objective.curvatures[[0, -1]].any():
+            return math.inf
+        return float(np.abs(self._objective.terms(self._corners(ball))[1]).max())
 
-    def variance_at(self, x: Floats) -> float | None:
-        return self._noise
-
-    def second_moment(self, beta: float, ball: Ball) -> float | None:
-        if self._noise is None or (not ball.bounded and self._objective.curvature.any()):
+    def gap_limit(self, domain: Domain, reach: Floats) -> Floats | None:
+        if not self.convex:
             return None
-        steepest = np.abs(
-            self._objective.terms(self._ends(ball if ball.bounded else Ball(1.0)))[1]
-        ).max()
-        return float(steepest**2 + beta * self._noise)
+        with np.errstate(invalid="ignore"):
+            return np.maximum(self._objective.terms(reach)[0], self._objective.terms(-reach)[0])
 
-    def gap_limit(self, domain: Domain, reach: Floats) -> Floats:
-        return np.maximum(self._objective.terms(reach)[0], self._objective.terms(-reach)[0])
+
+def _pair(name: str, value: Data) -> Floats:
+    array = checks.finite_array(name, value)
+    if array.shape != (2,) or array.min() < 0:
+        raise checks.refuse(name, "a pair (left, right) of numbers, 0 or above", value)
+    return array
+
+
+def piecewise_quadratic(
+    knots: Data,
+    curvatures: Data,
+    slope: Data = (0.0, 0.0),
+    *,
+    noise: float = 0.0,
+    x0: Params = 1.0,
+    noise_law: str | NoiseLaw = "gaussian",
+) -> Problem:
+    """The function on the line with F(0) = 0, and a constant curvature between knots.
+
+    Args:
+        knots: in rising order.
+        curvatures: before, between and after the knots. Negative ones make F non-convex, but it
+            must stay bounded below.
+        slope: the sizes of F′ just left and right of 0, for a kink there.
+        noise: the variance added to the gradient.
+        x0: the start.
+        noise_law: as for `quadratic`.
+
+    >>> huber = piecewise_quadratic([-0.5, 0.5], [0.0, 1.0, 0.0], x0=2.0)
+    >>> huber.constants.initial_gap, huber.constants.second_moment
+    (0.875, 0.25)
+    """
+    places = checks.finite_array("knots", knots, (1,))
+    bends = checks.finite_array("curvatures", curvatures, (1,))
+    if np.any(np.diff(places) < 0):
+        raise checks.refuse("knots", "in rising order", knots)
+    if len(bends) != len(places) + 1:
+        raise checks.refuse(
+            "curvatures", f"{len(places) + 1} numbers, one more than knots", curvatures
+        )
+    noise = checks.non_negative("noise", noise)
+    root = np.sqrt([noise]) if noise else None
+    objective = PiecewiseQuadratic(
+        as_noise_law(noise_law), root, places, bends, _pair("slope", slope)
+    )
+    far = np.array([-1.0, 1.0])
+    outward = far * objective.terms(far * (np.abs(places).max() + 1))[1]
+    if np.any((bends[[0, -1]] < 0) | ((bends[[0, -1]] == 0) & (outward < 0))):
+        raise checks.refuse("curvatures", "such that F is bounded below", curvatures)
+    start = checks.conformed("x0", x0, np.zeros(1))
+    return Problem(
+        "piecewise quadratic, d = 1", objective, PiecewiseAnalysis(objective, noise), start
+    )
 
 
 def two_sided(
@@ -111,17 +181,6 @@ def two_sided(
     >>> problem.constants.mu, problem.constants.L, round(problem.constants.second_moment, 9)
     (1.0, 100.0, 1.0)
     """
-
-    def pair(name: str, value: Data) -> Floats:
-        array = checks.finite_array(name, value)
-        if array.shape != (2,) or array.min() < 0:
-            raise checks.refuse(name, "a pair (left, right) of numbers, 0 or above", value)
-        return array
-
-    noise = checks.non_negative("noise", noise)
-    root = np.sqrt([noise]) if noise else None
-    objective = TwoSided(
-        as_noise_law(noise_law), root, pair("curvature", curvature), pair("slope", slope)
-    )
-    analysis = TwoSidedAnalysis(objective, noise)
-    return Problem("two-sided, d = 1", objective, analysis, checks.conformed("x0", x0, np.zeros(1)))
+    options: dict[str, Tree] = {"noise": noise, "x0": x0, "noise_law": noise_law}
+    problem = piecewise_quadratic([0.0], _pair("curvature", curvature), slope, **options)
+    return dataclasses.replace(problem, name="two-sided, d = 1")

@@ -1,0 +1,1 @@
+"""Worst cases over a class of problems, by semidefinite programs whose solutions are checked."""
