@@ -57,7 +57,7 @@ def assert_rate(rate, truth, drift=0.0):
 
 
 def test_every_experiment_has_a_test_and_a_place_in_the_docs():
-    page = (FOLDER.parent / "docs" / "lectures.md").read_text("utf-8")
+    page = "".join(path.read_text("utf-8") for path in FOLDER.parent.glob("docs/*.md"))
     names = importlib.import_module("run_all").NAMES
     assert len(names) >= 12
     for name in names:
@@ -250,3 +250,8 @@ def test_variance_reduction(found):
     }
     assert max(gaps["SVRG"], gaps["SAGA"]) < gaps["reshuffled"] / 4  # they have no floor
     assert found["better than SGD, by a paired 95% interval"] == list(gaps)[1:]
+
+
+def test_looseness(found):
+    bound, worst, measured = found["last bound, worst case and measured gap"]
+    assert measured < found["a quadratic of the class attains"] <= worst < bound / 2

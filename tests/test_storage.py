@@ -16,6 +16,7 @@ from jsgd._core import storage
 
 FORMAT_1 = Path(__file__).parent / "formats" / "1"
 UNIT = jsgd.problems.quadratic([1.0], noise=1.0)
+EVERY = jsgd.ProblemClass(mu=0.1, L=1.0, variance=1.0, initial_gap=1.0)
 SMALL = {"steps": 5, "seeds": 8}
 
 
@@ -36,6 +37,8 @@ RESULTS = {
         UNIT, {"type": jsgd.sgd(0.1), "array": jsgd.sgd(0.2)}, **SMALL
     ),
     "oracle": lambda: jsgd.check_oracle(UNIT, draws=1024),
+    "worst_case": lambda: jsgd.worst_case(jsgd.ProblemClass.of(UNIT), jsgd.sgd(0.5), steps=2),
+    "proof": lambda: jsgd.prove(jsgd.theorems.fixed_step(EVERY, 0.5), steps=3),
     "survey": lambda: jsgd.applicable_theorems(UNIT, 20),
     "falsification": lambda: dataclasses.replace(  # the claim is the one field that is not saved
         jsgd.falsify(too_fast, {"step_size": (0.1, 1)}, families="quadratic", steps=20), claim=None
@@ -85,6 +88,7 @@ def test_files_of_format_1_still_open(name):
     path = FORMAT_1 / f"{name}.jsgd"
     loaded = jsgd.load(path)
     assert repr(loaded)
+    assert getattr(loaded, "check", lambda: True)()
     with np.load(path) as stored, np.load(io.BytesIO(storage.to_bytes(loaded))) as again:
         np.testing.assert_equal(dict(again), dict(stored))
 

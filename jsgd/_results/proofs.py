@@ -87,7 +87,7 @@ class WorstCase(Result, tag="WorstCase"):
 
         is_joined = len(self.steps) > 8
         lines = [Line(name, self.steps, y, None, is_joined) for name, y in self.curves.items()]
-        return plot_metrics(lines, ax, f"worst case: {self.problems}")
+        return plot_metrics(lines, ax, f"the worst case, at most\n{self.problems}")
 
 
 def _are_backed(

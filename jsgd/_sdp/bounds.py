@@ -16,7 +16,8 @@ from jsgd._sdp.checking import checked_bound
 from jsgd._sdp.instances import Instances
 from jsgd._sdp.programs import Chains
 from jsgd._sdp.questions import Question
-from jsgd._sdp.solving import Solution, solve
+from jsgd._sdp.sizes import guess_for, sizes_of
+from jsgd._sdp.solving import solve
 
 MAX_STEPS = 10_000
 MAX_SECONDS = 120.0  # by `seconds`, for the windows of one step
@@ -59,8 +60,8 @@ class Bounds:
         self.question = question
         self.chains = Chains(question)
         self.instances = Instances(question)
+        self.sizes = sizes_of(question, self.instances)
         self.worst_instance = functools.cache(self.instances.worst)
-        self.solutions: dict[int, Solution] = {}  # of whole horizons, by their step
 
     def _vectors(self, window: int) -> int:
         question, every = self.question, self.question.every
@@ -85,11 +86,9 @@ class Bounds:
         window = max(1, min(window, step))
         if (program := self.chains.program(step, window)) is None:
             return Certificate(step, window, math.inf, np.zeros(0), math.inf)
-        guess = self.instances.guess(program.blocks, itertools.count(0, window))
+        guess = guess_for(self.sizes, program.blocks, itertools.count(0, window))
         is_rough = self.question.every.L is None and self.question.quantity == "gap"
         solution = solve(program, guess, (step + 1) ** -0.5 if is_rough else 1.0)
-        if window >= step:
-            self.solutions[step] = solution
         attained = solution.estimate if window >= step and self._is_exact() else 0.0
         return Certificate(
             step, window, solution.bound * _RECHECKED, solution.multipliers, attained

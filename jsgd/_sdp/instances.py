@@ -1,21 +1,17 @@
 """Runs a recurrence on simple members of the class, on the line.
 
-What they attain is a floor under the worst case. Their sizes scale the solver's unknowns.
+What they attain is a floor under the worst case.
 """
 
 import functools
 import math
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from jsgd._core.precision import ROUNDING
 from jsgd._core.types import Floats
-from jsgd._sdp.blocks import Block
-from jsgd._sdp.forms import triangle
 from jsgd._sdp.questions import Question
-from jsgd._sdp.walks import Role
 
 _CURVATURES = 48
 _SLOPES = 96
@@ -58,7 +54,7 @@ def _bowls(question: Question) -> Bowl:
     gap = question.initial_gap
     x0 = np.fmin(np.full(len(h), _reach(question)), np.inf if gap is None else np.sqrt(2 * gap / h))
     most = [c for _, c in question.noise_pairs[:1]] + [_MOST_ROWS]
-    if every.second_moment is not None:
+    if every.second_moment is not None or every.mu_each:
         most.append(1)
     if every.L_max is not None:
         most.append(every.L_max / h if every.beta == 1 else 1.0)  # type: ignore[arg-type]
@@ -89,72 +85,16 @@ class Instances:
         self._every = question.every
         self._mu = question.every.mu or 0.0
         with np.errstate(all="ignore"):
-            self._bowls = _bowls(question)
-            self._moments = _second_moments(question, self._bowls, len(question.method.carry))
+            self.bowls = _bowls(question)
+            self.moments = _second_moments(question, self.bowls, len(question.method.carry))
             readout = question.method.readout
-            self._measured = np.einsum("ti,tbij,tj->tb", readout, self._moments, readout)
-            self.sizes = np.nan_to_num(self._sizes(), nan=_HUGE, posinf=_HUGE)
-
-    def _sizes(self) -> Floats:
-        """Roughly how large each square or value can be, as [step, role]."""
-        question, every, h = self._question, self._every, self._bowls.curvature
-        moments, origin = self._moments, question.method.origin[:, None]
-        squares = np.diagonal(moments, axis1=2, axis2=3)
-        G2 = math.inf if every.second_moment is None else every.second_moment
-        farthest = math.inf if every.diameter is None else every.diameter**2
-        farthest = min(farthest, G2 / self._mu**2) if self._mu else farthest
-        sizes = np.zeros((len(moments), Role.SLOT + squares.shape[2]))
-        for x2, slope, height in (
-            (squares[..., 0], Role.SLOPE, Role.HEIGHT),
-            (self._measured, Role.MEASURED_SLOPE, Role.MEASURED_HEIGHT),
-        ):
-            x2 = np.minimum(np.abs(x2), farthest)
-            lipschitz = np.sqrt(G2 * x2.max(axis=1))
-            if every.L is None:
-                sizes[:, slope], sizes[:, height] = G2, lipschitz
-            else:
-                spread = 1 - self._mu / every.L if every.L else 0.0
-                sizes[:, slope] = np.minimum(G2, spread**2 * (h**2 * x2).max(axis=1))
-                sizes[:, height] = np.fmin(lipschitz, spread * (h * x2).max(axis=1) / 2)
-            if not question.is_anchored:
-                sizes[:, height] += question.initial_gap or 0.0
-                sizes[:, slope] = np.minimum(G2, 2 * (every.L or math.inf) * sizes[:, height])
-        gradient = sizes[:, Role.SLOPE] + self._mu**2 * np.minimum(
-            squares[..., 0].max(axis=1), farthest
-        )
-        noises = [s + (c - 1) * gradient for s, c in question.noise_pairs] + [G2]
-        if question.has_smooth_samples:
-            noises.append(every.beta * (every.L_max or 0.0) * (h * squares[..., 0]).max(axis=1))
-        sizes[:, Role.NOISE] = functools.reduce(np.minimum, noises)
-        sizes[:, Role.NOISE_AT_OPTIMUM] = every.variance_at_optimum or 0.0
-        sizes[:, Role.TILT] = G2
-        sizes[:, Role.RISE] = sizes[:, Role.HEIGHT] + self._mu * squares[..., 0].max(axis=1)
-        pushes = question.method.push[np.maximum(np.arange(len(sizes)) - 1, 0)] ** 2
-        moves = pushes * np.append(gradient[0], (gradient + sizes[:, Role.NOISE])[:-1])[:, None]
-        sizes[:, Role.NORMAL] = moves[:, 0] + 1e-8 * np.minimum(
-            squares[..., 0].max(axis=1), farthest
-        )
-        centring = question.centring[:, None]
-        centred = (squares - 2 * centring * moments[:, :, 0] + centring**2 * squares[..., :1]).max(
-            axis=1
-        )
-        centred = np.maximum(centred, np.where(centring[:, 0], moves.max(axis=1)[:, None], 0.0))
-        sizes[:, Role.SLOT :] = np.minimum(centred, np.where(origin[:, 0], farthest, np.inf))
-        return sizes
-
-    def guess(self, blocks: Sequence[Block], firsts: Iterable[int]) -> Floats:
-        """For the diagonal of each block's unknowns, where it starts at these steps."""
-        tags, parts = {block: _tags(block) for block in set(blocks)}, []
-        for block, first in zip(blocks, firsts, strict=False):
-            roles, steps = tags[block]
-            parts.append(self.sizes[np.minimum(first + steps, len(self.sizes) - 1), roles])
-        return np.concatenate(parts)
+            self.measured = np.einsum("ti,tbij,tj->tb", readout, self.moments, readout)
 
     def _on_bowls(self, step: int) -> Floats:
-        h, every = self._bowls.curvature, self._every
-        factor = {"gap": h / 2, "sq_distance": 1.0, "sq_grad_norm": h**2}[self._question.quantity]
+        h, every = self.bowls.curvature, self._every
+        factor = {"gap": h / 2, "sq_distance": h**0, "sq_grad_norm": h**2}[self._question.quantity]
         is_member = every.L is not None and every.second_moment is None and every.diameter is None
-        return is_member * factor * (self._question.weights(step) @ self._measured[: step + 1])
+        return is_member * factor * (self._question.weights(step) @ self.measured[: step + 1])
 
     def _terms(self, vees: Vee, x: Floats) -> tuple[Floats, Floats]:
         """F and its derivative."""
@@ -207,8 +147,10 @@ class Instances:
         every = self._every
         with np.errstate(all="ignore"):
             values = np.nan_to_num(self._on_bowls(step))
-            found: list[tuple[float, Instance]] = [_best(values, self._bowls)]
-            top = math.sqrt(every.second_moment or self.sizes[0, Role.SLOPE])
+            found: list[tuple[float, Instance]] = [_best(values, self.bowls)]
+            top = math.sqrt(every.second_moment or 0.0)
+            if not top and every.L is not None:
+                top = (every.L - self._mu) * float(self.bowls.x0[-1])
             slopes = np.geomspace(top * 1e-6, top, _SLOPES) if top else np.zeros(0)
             for _ in range(3 * bool(top)):
                 sides = np.concatenate([slopes, 0 * slopes, top + 0 * slopes])
@@ -221,7 +163,7 @@ class Instances:
                     vees = Vee(*map(np.append, vees, near))
                 values = self._on_vees(vees, step)
                 found.append(_best(values, vees))
-                at = np.argmax(values) % _SLOPES
+                at = int(np.argmax(values)) % _SLOPES
                 slopes = np.linspace(
                     slopes[max(at - 1, 0)], slopes[min(at + 1, _SLOPES - 1)], _SLOPES
                 )
@@ -231,10 +173,3 @@ class Instances:
 def _best(values: Floats, instances: Instance) -> tuple[float, Instance]:
     row = np.argmax(values)
     return float(values[row]), type(instances)(*(field[row] for field in instances))
-
-
-def _tags(block: Block) -> tuple[np.ndarray, ...]:
-    """The role and the step behind each unknown. Off the diagonal they are not used."""
-    rows, _ = triangle(block.unknowns.vectors)
-    tags = [*(block.walk.vectors[row] for row in rows), *block.walk.values]
-    return tuple(np.array(tags, int).reshape(-1, 2).T)

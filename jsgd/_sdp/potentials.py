@@ -14,9 +14,9 @@ from jsgd._core.types import Floats, Steps
 from jsgd._sdp.blocks import Block
 from jsgd._sdp.checking import is_certificate, rounded_up
 from jsgd._sdp.forms import Tracked
-from jsgd._sdp.instances import Instances
 from jsgd._sdp.programs import SDP, Entries, joined
 from jsgd._sdp.questions import Question, Tilt
+from jsgd._sdp.sizes import guess_for
 from jsgd._sdp.solving import solve
 from jsgd._sdp.walks import UNBOUNDED, Frame, Point, Vector, Walk
 
@@ -131,7 +131,10 @@ class Potentials:
         method = question.method
         is_unbounded = question.tilt == Tilt.FREE and question.every.initial_gap is None
         is_steady = method.is_steady and bool(np.all(method.origin == method.origin[0]))
-        is_steady &= question.tilt == Tilt.NONE or bool(np.all(method.travel == method.travel[0]))
+        is_steady &= question.tilt == Tilt.NONE or bool(
+            len(method.travel) > method.origin.shape[1]
+            and np.all(method.travel == method.travel[0])
+        )
         return (
             is_steady
             and bool(question.every.mu)
@@ -154,7 +157,7 @@ class Potentials:
         sums = (
             rounded_up(block.limits, part) for block, part in zip(self._blocks, own, strict=True)
         )
-        return Potential(dict(zip(names, coefficients.tolist(), strict=True)), rate, *sums, y)  # type: ignore[call-arg]
+        return Potential(dict(zip(names, coefficients.tolist(), strict=True)), rate, *sums, y)  # type: ignore[call-arg, arg-type]
 
     def holds(self, potential: Potential) -> bool:
         names, y = list(potential.terms), potential.multipliers
@@ -173,10 +176,10 @@ class Potentials:
             return None
         return self._from(names, rate, solution.multipliers)
 
-    def best(self, instances: Instances, steps: Steps) -> Potential | None:
+    def best(self, sizes: Floats, steps: Steps) -> Potential | None:
         """The one with the lowest bound over these steps, in as few terms as that allows."""
-        later = range(min(len(instances.sizes), 32))
-        guess = np.max([instances.guess(self._blocks, [t] * 3) for t in later], axis=0)
+        later = range(min(len(sizes), 32))
+        guess = np.stack([guess_for(sizes, self._blocks, [t] * 3) for t in later]).max(axis=0)
         names = list(self._terms[0])
 
         def solved(rate: float, chosen: Sequence[str] = names) -> Potential | None:

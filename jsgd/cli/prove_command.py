@@ -28,7 +28,7 @@ def prove_command(
     Exit status: 0 proved, 1 refuted, 2 failure, 3 unproved or not applicable.
     """
     with endings.failures(own_file(theorem)), terminal.progress_bar() as bar:
-        terminal.check_writable("--save", save, own_file(theorem) and str(own_file(theorem)))
+        terminal.check_writable("--save", save, theorem.rpartition(":")[0] or None)
         function = theorem_of(theorem)
         given = ranges_of(ranges)
         usual = usual_ranges(function) if isinstance(function, Theorem) else {}

@@ -101,8 +101,8 @@ class ProblemClass:
         for name in (*_UPPER_BOUNDS, "mu", "second_moment", "sigma2", "diameter"):
             if getattr(self, name) and not _SMALLEST <= getattr(self, name) <= _LARGEST:
                 raise checks.refuse(name, "0, or from 1e-30 to 1e30", getattr(self, name))
-        implied = {"L": self.L_max, "mu": self.mu_each}
-        vars(self).update({k: v for k, v in implied.items() if getattr(self, k) is None})
+        vars(self)["L"] = min((L for L in (self.L, self.L_max) if L is not None), default=None)
+        vars(self)["mu"] = max((m for m in (self.mu, self.mu_each) if m is not None), default=None)
         vars(self)["c_min"] = self.frontier and self.frontier.c_min
 
     @classmethod

@@ -18,6 +18,7 @@ from jsgd._sdp.bounds import Bounds
 from jsgd._sdp.forms import triangle
 from jsgd._sdp.instances import Bowl, Instance
 from jsgd._sdp.questions import Question
+from jsgd._sdp.sizes import guess_for
 from jsgd._sdp.solving import solve
 from jsgd._sdp.walks import Role
 from jsgd._stats.rule import Verdict
@@ -107,10 +108,10 @@ def of_program(question: Question, step: int) -> Scaled | None:
     bounds = Bounds(question)
     if bounds.seconds(step, step) == math.inf or not (program := bounds.chains.program(step, step)):
         return None
-    (block,), sizes = program.blocks, bounds.instances.sizes
+    (block,), sizes = program.blocks, bounds.sizes
     margin = _MARGIN * sizes[: step + 1, Role.HEIGHT].min() * (every.L is None)
     program = program._replace(limits=program.limits - margin * block.is_convexity)
-    unknowns = solve(program, bounds.instances.guess([block], [0]), attempts=2).unknowns
+    unknowns = solve(program, guess_for(sizes, [block], [0]), attempts=2).unknowns
     if not len(unknowns):
         return None
     gram = np.zeros((block.unknowns.vectors,) * 2)

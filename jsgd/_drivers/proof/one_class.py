@@ -66,11 +66,13 @@ class _Attempt:
         self.bounds = Bounds(question)
         self.found = {one.step: one for one in self.bounds.narrow(steps)}
         self._allowed = dict(zip(self.found, claim.bound_at(steps) * (1 + tolerance), strict=True))
-        self.left_out = [
-            t for t in self._open() if 0 <= self._allowed[t] < self.found[t].bound < _RESOLUTION
-        ]
+        self.left_out = list(filter(self._is_beyond_floats, self._open()))
         for step in self.left_out:
             del self.found[step]
+
+    def _is_beyond_floats(self, step: int) -> bool:
+        allowed = self._allowed[step]
+        return 0 <= allowed < self.found[step].bound < _RESOLUTION or allowed > 1 / _RESOLUTION
 
     def _open(self) -> list[int]:
         return [step for step, one in self.found.items() if not one.bound <= self._allowed[step]]
@@ -152,7 +154,7 @@ def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
         return dataclasses.replace(blank, verdict=UNPROVED, reason=reason, ratio=math.inf)
     attempt = _Attempt(claim, question, covered, tolerance)
     if not attempt.found:
-        raise ValueError("bound must be above 1e-185 at some step, to be resolved in float64")
+        raise ValueError("bound must be from 1e-185 to 1e185 at some step, to be checked")
     counterexample = attempt.counterexample()
     covered = np.array(list(attempt.found))
     worst, bound = np.array([one.bound for one in attempt.found.values()]), claim.bound_at(covered)
@@ -180,14 +182,14 @@ def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
             proof, verdict=REFUTED, reason=reason, problem=problem, code=code, report=report
         )
     if Potentials.exist_for(question):
-        potential = Potentials(question).best(attempt.bounds.instances, covered)
+        potential = Potentials(question).best(attempt.bounds.sizes, covered)
         return dataclasses.replace(proof, potential=potential)
     return proof
 
 
 def _notes(claim: Claim, horizon: int, left_out: list[int]) -> Iterator[str]:
     if left_out:
-        yield f"From step {left_out[0]}, steps where both sides are under 1e-185 are not covered."
+        yield f"From step {left_out[0]}, a bound under 1e-185 or over 1e185 is not covered."
     if claim.at is not None and claim.at[-1] > horizon:
         yield f"The claim is also asserted after step {horizon}, which is not covered."
     if claim.average is not None and NAMED[str(claim.metric)].at not in ("average", "weighted"):

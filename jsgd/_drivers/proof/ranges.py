@@ -16,9 +16,11 @@ from jsgd._drivers.falsification.printing import name_in_code
 from jsgd._drivers.falsification.spaces import check_parameters, dimensions
 from jsgd._drivers.proof.one_class import UNNAMED_CLAIM, prove_claim
 from jsgd._drivers.provenance import versions
+from jsgd._drivers.verification.driver import DEFAULT_STEPS
 from jsgd._engine.keys import as_key, describe_key
 from jsgd._results.proofs import PROVED, REFUTED, UNPROVED, Proof
 from jsgd._stats.rule import Verdict
+from jsgd.assumptions import Hypotheses
 from jsgd.claims import Claim
 from jsgd.problems.classes import ProblemClass
 from jsgd.problems.problem import Problem
@@ -57,7 +59,11 @@ class Setting(NamedTuple):
 
 
 def points_in(
-    theorem: Callable[..., Claim | None], ranges: Mapping[str, object], count: int, key: KeyLike
+    theorem: Callable[..., Claim | None],
+    ranges: Mapping[str, object],
+    count: int,
+    key: KeyLike,
+    latest: int = DEFAULT_STEPS,
 ) -> tuple[list[Setting], Evaluator]:
     """Distinct points that meet the hypotheses, and what tried the others."""
     if not isinstance(ranges, Mapping):
@@ -71,7 +77,15 @@ def points_in(
         dimensions(theorem, {k: v for k, v in given.items() if k not in of_class}),
     )
     check_parameters(theorem, spaces[1])
-    evaluator = Evaluator(theorem, spaces[1], 0, as_key(key))
+
+    def within_reach(problem: Problem, **parameters: object) -> Claim | None:
+        claim = theorem(problem, **parameters)
+        if not isinstance(claim, Claim) or claim.at is None or claim.at[0] <= latest:
+            return claim
+        early = {f"the bound must be asserted by step {latest} (raise steps)": False}
+        return dataclasses.replace(claim, hypotheses=Hypotheses(claim.hypotheses, early))
+
+    evaluator = Evaluator(within_reach, spaces[1], 0, as_key(key))
     rng = np.random.default_rng(describe_key(key))
     found: dict[str, Setting] = {}
     refusals = []
@@ -80,7 +94,7 @@ def points_in(
             {k: d.at(rng.random()) for k, d in space.items()} for space in spaces
         )
         try:
-            every = ProblemClass(**constants)
+            every = ProblemClass(**constants)  # type: ignore[arg-type]
         except ValueError as error:  # such as μ above L
             refusals.append(error)
             continue
@@ -111,7 +125,7 @@ def prove_over(
     key: KeyLike,
     progress: Progress,
 ) -> Proof:
-    points, evaluator = points_in(theorem, ranges, count, key)
+    points, evaluator = points_in(theorem, ranges, count, key, max(steps or 0, DEFAULT_STEPS))
     if not points:
         return Proof(
             claim=getattr(theorem, "__name__", "theorem"),

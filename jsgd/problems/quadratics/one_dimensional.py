@@ -67,7 +67,7 @@ class PiecewiseAnalysis(AdditiveAnalysis):
         knots = np.append(self._objective.knots, [-UNDERFLOW, 0.0])
         centre = 0.0 if ball.center is None else float(ball.center[0])
         radius = ball.radius if ball.bounded else np.abs(knots).max() + 1
-        ends = [centre - radius, centre + radius]
+        ends = (centre - radius, centre + radius)
         return np.unique(np.clip(np.append(knots, ends), *ends))
 
     def optimum(self, domain: Domain) -> Optimum | None:
