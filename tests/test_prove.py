@@ -202,3 +202,18 @@ def test_the_command_proves_ours_and_refutes_a_file(tmp_path):
     )
     assert result.exit_code == 1
     assert "claim = mine(jsgd.ProblemClass(L=1," in result.stdout
+
+
+def test_the_potential_under_bounded_gradients_is_the_textbooks():
+    every = ProblemClass(mu=1.0, second_moment=1.0)
+    potential = jsgd.prove(
+        Claim(every, optax.sgd(0.1), lambda t: 2.0, "sq_distance"), steps=50
+    ).potential
+    assert potential.terms == pytest.approx({"‖x − x*‖²": 1.0}, rel=1e-3)
+    assert (potential.rate, potential.floor) == pytest.approx((0.8, 0.05), rel=0.02)
+
+
+def test_one_long_step_between_the_covered_ones_is_found():
+    every = ProblemClass(mu=1.0, L=1.0, variance=1.0, initial_distance=1.0)
+    method = jsgd.sgd(jsgd.schedules.in_stages([1.0, 10.0, 1.0], [76, 1, 1]))
+    assert jsgd.prove(Claim(every, method, lambda t: 1.0), steps=200).verdict == "refuted"

@@ -58,6 +58,27 @@ KNOWN = {
         "sq_grad_norm",
         2 / 21,
     ),
+    "a step onto the kink": (
+        ProblemClass(mu=1.0, second_moment=1.0, variance=0.0),
+        1.0,
+        1,
+        "sq_distance",
+        1.0,
+    ),
+    "a start at the kink": (
+        ProblemClass(second_moment=1.0, variance=0.0, initial_distance=0.0),
+        0.1,
+        1,
+        "gap",
+        0.1,
+    ),
+    "implied constants": (
+        ProblemClass(L=2.0, L_max=1.0, mu=0.1, mu_each=0.5, variance=0.0, **ONE),
+        1.0,
+        5,
+        "sq_distance",
+        0.25**5,
+    ),
     "one curvature": (ProblemClass(mu=1.0, L=1.0, variance=1.0, **ONE), 0.5, 2, "gap", 0.375 / 2),
 }
 
@@ -84,6 +105,7 @@ def test_it_says_whether_a_bound_is_the_true_worst_case():
         ({"L": 1.0, "variance": 0.0}, "gap", "give initial_distance or initial_gap"),
         ({"L": 1.0, "variance": 0.0, "initial_gap": 1.0}, "sq_distance", "initial_distance or mu"),
         ({"L": 1.0, "variance": 0.0, "projected": True, **ONE}, "mean_gap", "give initial_gap"),
+        ({"L": 1.0, "sigma2": 1.0, "c": 3.0, "diameter": 1.0}, "sq_distance", "not covered"),
     ],
 )
 def test_an_unbounded_case_names_what_is_missing(constants, metric, missing):

@@ -61,6 +61,8 @@ def _bowls(question: Question) -> Bowl:
     rarity = np.floor(functools.reduce(np.fmin, most) * np.ones_like(h))
     noises = [s for s, _ in question.noise_pairs] + [every.variance_at_optimum, every.second_moment]
     noise = min((one for one in noises if one is not None), default=0.0)
+    if every.L is None:  # no bowl is then in the class, and a kink moves x as noise would
+        noise = every.second_moment or 0.0
     return Bowl(h, rarity, np.full(len(h), noise), np.where(np.isfinite(x0), x0, 0.0))
 
 
@@ -90,11 +92,20 @@ class Instances:
             readout = question.method.readout
             self.measured = np.einsum("ti,tbij,tj->tb", readout, self.moments, readout)
 
-    def _on_bowls(self, step: int) -> Floats:
+    @functools.cached_property
+    def _quantities(self) -> Floats:
+        """As [step, bowl], and 0 if they are not in the class."""
         h, every = self.bowls.curvature, self._every
         factor = {"gap": h / 2, "sq_distance": h**0, "sq_grad_norm": h**2}[self._question.quantity]
         is_member = every.L is not None and every.second_moment is None and every.diameter is None
-        return is_member * factor * (self._question.weights(step) @ self.measured[: step + 1])
+        return is_member * factor * self.measured
+
+    def on_quadratics(self) -> Floats:
+        """The most that a quadratic attains at each step; 0 for a mean over steps."""
+        return self._quantities.max(axis=1) * (not self._question.is_sum)
+
+    def _on_bowls(self, step: int) -> Floats:
+        return self._question.weights(step) @ self._quantities[: step + 1]
 
     def _terms(self, vees: Vee, x: Floats) -> tuple[Floats, Floats]:
         """F and its derivative."""

@@ -24,6 +24,7 @@ _BISECTIONS = 18
 _EXTREME = 14.0
 _SLOWER = 1 - np.array([1e-4, 1e-2, 0.1, 0.3, 0.5, 0.75, 0.9, 0.97, 0.99, 0.997, 0.999])
 _PRICE_OF_SIMPLICITY = 0.05  # in the logarithm of the bound
+_PRICE_OF_OFFSET = 1e3  # it is there only to leave the check room
 _SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
 
 
@@ -169,7 +170,7 @@ class Potentials:
         program = self._program(names, rate)
         span = 1 / (1 - rate)
         weights = np.repeat(
-            [1 / span, 1.0, 1 / span, 0.0], np.diff([0, *self._ends, len(program.limits)])
+            [1 / span, 1.0, _PRICE_OF_OFFSET, 0.0], np.diff([0, *self._ends, len(program.limits)])
         )
         solution = solve(program._replace(limits=weights * program.limits), guess, attempts=3)
         if solution.bound == math.inf or not len(solution.multipliers):
@@ -197,6 +198,10 @@ class Potentials:
         rates = (1 - expit(-high) * _SLOWER).tolist() if high < _EXTREME else []
         if (best := min(map(solved, rates), key=height, default=None)) is None:
             return None
+        for span in (0.5, 0.1, 0.02) * (best.rate > rates[1]):
+            nearby = 1 - (1 - best.rate) * np.exp(span * np.linspace(-2, 2, 9))
+            best = min(best, *map(solved, nearby[nearby > 0].tolist()), key=height) or best
+        rate = best.rate
         plain = [name for name in names if "⟨" not in name]
         without_slopes = [name for name in names if "∇" not in name]
         supports = [
@@ -205,5 +210,5 @@ class Potentials:
             without_slopes,
             plain,
         ]
-        simpler = (solved(best.rate, chosen) for chosen in supports if chosen)
+        simpler = (solved(rate, chosen) for chosen in supports if chosen)
         return next((p for p in simpler if height(p) <= height(best) + _PRICE_OF_SIMPLICITY), best)

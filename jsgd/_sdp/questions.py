@@ -120,20 +120,27 @@ class Question:
             raise ValueError("on a projected class, no step may go up the gradient")
 
     def missing(self) -> str:
-        """The assumption without which the worst case is unbounded, if there is one."""
+        """Why there is no program, if there is none: mostly, an assumption that is missing."""
         every = self.every
         is_lipschitz = every.second_moment is not None
+        is_confined = every.diameter is not None or (
+            is_lipschitz and self.quantity == "sq_grad_norm"
+        )
+        kind = "not covered" if is_confined else "unbounded"
         if every.L is None and not (is_lipschitz and every.convex):
-            return "the gradients have no bound: give L" + ", or second_moment" * every.convex
+            remedy = "L, or second_moment" if every.convex else "L"
+            kind = "not covered" if is_lipschitz else kind
+            return f"{kind} with no bound on the gradients: give {remedy}"
         if not (self.noise_pairs or is_lipschitz or self.has_smooth_samples):
-            others = "" if every.projected else "sigma2 and c, L_max and variance_at_optimum, "
+            if every.noise_pairs or None not in (every.L_max, every.variance_at_optimum):
+                return "not covered for this model of the noise: give variance or second_moment"
             return (
-                f"the noise has no bound: give variance, {others}or second_moment. Exact "
-                "gradients are variance=0"
+                f"{kind} with no bound on the noise: give variance (0 for exact gradients), "
+                "second_moment, sigma2 and c, or L_max and variance_at_optimum"
             )
         starts = (every.initial_distance, every.initial_gap, every.diameter)
         if all(start is None for start in starts) and not (every.mu and is_lipschitz):
-            return "the start has no bound: give initial_distance or initial_gap"
+            return f"{kind} with no bound on the start: give initial_distance or initial_gap"
         if self.quantity == "sq_distance" and not self.is_anchored:
-            return "the distance to x* has no bound: give initial_distance or mu"
+            return "unbounded with no bound on the distance to x*: give initial_distance or mu"
         return ""

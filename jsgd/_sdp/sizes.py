@@ -16,12 +16,14 @@ from jsgd._sdp.walks import Role
 from jsgd.problems.classes import ProblemClass
 
 _HUGE = 1e200
+_IF_NOTHING_MOVES = 1e-12
 
 
 def sizes_of(question: Question, instances: Instances) -> Floats:
     """Of each square or value, as [step, role]."""
     with np.errstate(all="ignore"):
-        return np.nan_to_num(_sizes(question, instances), nan=_HUGE, posinf=_HUGE)
+        sizes = np.nan_to_num(_sizes(question, instances), nan=_HUGE, posinf=_HUGE)
+    return sizes if instances.moments.any() else np.maximum(sizes, _IF_NOTHING_MOVES)
 
 
 def _or_infinity(bound: float | None) -> float:

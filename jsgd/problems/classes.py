@@ -93,6 +93,8 @@ class ProblemClass:
             list(checked_constants({"sigma2": s, "c": c}, CONSTANTS).values())
             for s, c in self.pairs
         ]
+        if self.beta == 0:
+            settled["variance"] = 0.0
         if self.diameter is not None:
             settled |= {"diameter": checks.positive("diameter", self.diameter), "projected": True}
         if self.projected not in (True, False):

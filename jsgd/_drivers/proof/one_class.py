@@ -32,7 +32,15 @@ _RESOLUTION = 1e-185
 UNNAMED_CLAIM = "# claim is the one that was given to prove"
 
 
-def _steps_to_cover(claim: Claim, horizon: int) -> Steps:
+def _sharpest_turns(curve: Floats, steps: Steps) -> Steps:
+    """Where it turns most sharply upwards, after the first steps."""
+    turns = np.nan_to_num(np.diff(np.log(np.maximum(curve, _RESOLUTION)), 2))
+    turns *= steps[1:-1] > _EVERY_STEP_UP_TO
+    sharpest = np.argsort(-turns)[:_DIPS]
+    return steps[1:-1][sharpest[turns[sharpest] > 1e-2]]
+
+
+def _steps_to_cover(claim: Claim, bounds: Bounds, horizon: int) -> Steps:
     every = np.arange(horizon + 1)
     bound = claim.bound_at(every)
     asserted = every[bound < np.inf]
@@ -43,13 +51,15 @@ def _steps_to_cover(claim: Claim, horizon: int) -> Steps:
         return asserted
     count = math.ceil(_STEPS_PER_DECADE * math.log10(later[-1] / _EVERY_STEP_UP_TO)) + 1
     ladder = np.geomspace(_EVERY_STEP_UP_TO, later[-1], count)[1:] - 1e-6
-    with np.errstate(all="ignore"):  # a bound is weakest where it turns sharply upwards
-        turns = np.nan_to_num(np.diff(np.log(np.maximum(bound[asserted], _RESOLUTION)), 2))
-    turns *= asserted[1:-1] > _EVERY_STEP_UP_TO
-    sharpest = np.argsort(-turns)[:_DIPS]
-    dips = asserted[1:-1][sharpest[turns[sharpest] > 1e-2]]
+    with np.errstate(all="ignore"):
+        # A claim is weakest where its bound dips, after a long step, or where a quadratic peaks.
+        dips = _sharpest_turns(bound[asserted], asserted)
+        jumps = _sharpest_turns(1 / np.abs(bounds.question.method.push[:, 0]), every[1:])
+        shares = bounds.instances.on_quadratics()[later] / bound[later]
+    peak = later[[np.argmax(np.nan_to_num(shares))]] if np.any(shares > 1) else later[:0]
     first = asserted[asserted <= _EVERY_STEP_UP_TO]
-    return np.unique(np.concatenate([first, later[np.searchsorted(later, ladder)], dips]))
+    chosen = np.concatenate([first, later[np.searchsorted(later, ladder)], dips, jumps, peak])
+    return np.intersect1d(chosen, asserted)
 
 
 def _ratios(worst: Floats, bound: Floats) -> Floats:
@@ -60,10 +70,11 @@ def _ratios(worst: Floats, bound: Floats) -> Floats:
 class _Attempt:
     """Windows of one step come first. Only where those fall short is more tried."""
 
-    def __init__(self, claim: Claim, question: Question, steps: Steps, tolerance: float) -> None:
+    def __init__(self, claim: Claim, question: Question, horizon: int, tolerance: float) -> None:
         self._claim = claim
         self._question = question
         self.bounds = Bounds(question)
+        steps = _steps_to_cover(claim, self.bounds, horizon)
         self.found = {one.step: one for one in self.bounds.narrow(steps)}
         self._allowed = dict(zip(self.found, claim.bound_at(steps) * (1 + tolerance), strict=True))
         self.left_out = list(filter(self._is_beyond_floats, self._open()))
@@ -148,11 +159,10 @@ def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
         raise ValueError(
             "prove bounds means, so a pathwise claim needs variance=0. Use falsify instead."
         )
-    covered = _steps_to_cover(claim, horizon)
     if question.missing():
         reason = f"The worst case is {why_infinite(question, [])}."
         return dataclasses.replace(blank, verdict=UNPROVED, reason=reason, ratio=math.inf)
-    attempt = _Attempt(claim, question, covered, tolerance)
+    attempt = _Attempt(claim, question, horizon, tolerance)
     if not attempt.found:
         raise ValueError("bound must be from 1e-185 to 1e185 at some step, to be checked")
     counterexample = attempt.counterexample()

@@ -57,7 +57,7 @@ def question_of(
 
 def why_infinite(question: Question, certificates: Sequence[Certificate]) -> str:
     if missing := question.missing():
-        return f"unbounded, since {missing}"
+        return missing
     if any(one.attained == math.inf for one in certificates):
         return "unbounded, since on a domain F(x⁰) − F* is: give initial_gap or second_moment"
     return NOT_FOUND

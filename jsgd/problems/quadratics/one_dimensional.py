@@ -56,10 +56,13 @@ class PiecewiseAnalysis(AdditiveAnalysis):
     def __init__(self, objective: PiecewiseQuadratic, noise: float) -> None:
         super().__init__(objective, noise)
         self._objective = objective
-        least = float(objective.curvatures.min())
+        curvatures = objective.curvatures[
+            np.diff(objective.knots, prepend=-np.inf, append=np.inf) > 0
+        ]
+        least = float(curvatures.min())
         self.convex = least >= 0
         self.mu = self.mu_each = least if self.convex else None
-        steepest = float(np.abs(objective.curvatures).max())
+        steepest = float(np.abs(curvatures).max())
         self.L = self.L_max = None if objective.slope.any() else steepest
 
     def _corners(self, ball: Ball) -> Floats:
