@@ -8,7 +8,8 @@ from jsgd._drivers.comparisons import Contender, compare, gradient_evaluations
 from jsgd._drivers.contracts import check_contract
 from jsgd._drivers.expectation import expect
 from jsgd._drivers.falsification.driver import falsify
-from jsgd._drivers.falsification.families import FAMILIES, Family
+from jsgd._drivers.falsification.families import FAMILIES
+from jsgd._drivers.falsification.family import Family
 from jsgd._drivers.oracle import check_oracle
 from jsgd._drivers.proof.driver import prove
 from jsgd._drivers.proof.worst_cases import worst_case

@@ -14,6 +14,7 @@ from jsgd._core.types import Data, Tree
 from jsgd.problems import Problem
 from jsgd.problems.linear.analysis import LeastSquaresAnalysis
 from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
+from jsgd.problems.quadratics.sums import QuadraticSumAnalysis
 
 
 class NotExactError(ValueError):
@@ -61,14 +62,33 @@ class RowNoise(Node):
         return self.rows.size * self.rows.shape[1]
 
 
-Noise = DiagonalNoise | RowNoise
+class SeparableNoise(Node):
+    """Each coordinate's variance is a quadratic in its own error."""
+
+    growth: Tree
+    pull: Tree
+    constant: Tree
+    dense: ClassVar[bool] = False
+
+    def __call__(self, mean: jax.Array, second: jax.Array) -> jax.Array:
+        return self.growth * second + 2 * self.pull * mean + self.constant
+
+    def cost(self) -> float:
+        return len(self.constant)
+
+
+Noise = DiagonalNoise | RowNoise | SeparableNoise
 
 
 def noise_of(problem: Problem) -> Noise:
     analysis = problem.analysis
-    if not isinstance(analysis, NoisyQuadraticAnalysis | StreamingAnalysis | LeastSquaresAnalysis):
+    if not isinstance(
+        analysis,
+        NoisyQuadraticAnalysis | StreamingAnalysis | LeastSquaresAnalysis | QuadraticSumAnalysis,
+    ):
         raise NotExactError(
-            f"the problem must be quadratic, streaming_regression or least_squares; got {problem}"
+            "the problem must be quadratic, streaming_regression, least_squares or quadratic_sum; "
+            f"got {problem}"
         )
     if not problem.unconstrained:
         raise NotExactError("the projection onto a domain is not linear")
@@ -81,6 +101,8 @@ def noise_of(problem: Problem) -> Noise:
     hessian = analysis.hessian
     if problem.noiseless:
         return DiagonalNoise(np.zeros_like(hessian.values), None)
+    if isinstance(analysis, QuadraticSumAnalysis):
+        return SeparableNoise(*analysis.variances())
     if isinstance(analysis, StreamingAnalysis):
         return DiagonalNoise(2 * analysis.minimum * hessian.values, hessian.values)
     if isinstance(analysis, LeastSquaresAnalysis):

@@ -1,6 +1,7 @@
 """The result of a search for a counterexample."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from jsgd._core.exports import Section
@@ -14,6 +15,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+_OPTIONAL = {"optional": True}
+_REASONS_SHOWN = 6
+
+
 @dataclasses.dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Falsification(Result, tag="Falsification"):
     """What `falsify` returns. Finding nothing is no proof, so it never says "holds".
@@ -25,7 +30,10 @@ class Falsification(Result, tag="Falsification"):
         claim: that instance, with its `step`, `family` and `parameters`. It is the one field
             that is not saved, since `code` builds it again.
         report: the confirmation of a counterexample.
-        families: those searched; `applicable` are those in which the hypotheses were ever met.
+        special: what sets a counterexample apart from a small quadratic with Gaussian noise.
+        families: those offered; `applicable` are those in which the hypotheses were ever met.
+        coverage: the objectives, noise, domains, orders and sizes that were measured.
+        shut_out: for each unmet hypothesis, the families in which it kept cells empty.
     """
 
     theorem: str
@@ -40,6 +48,9 @@ class Falsification(Result, tag="Falsification"):
     remark: str = ""
     families: list[str]
     applicable: list[str]
+    coverage: dict[str, str] = dataclasses.field(default_factory=dict, metadata=_OPTIONAL)
+    shut_out: dict[str, list[str]] = dataclasses.field(default_factory=dict, metadata=_OPTIONAL)
+    special: list[str] = dataclasses.field(default_factory=list, metadata=_OPTIONAL)
     evaluated: int
     seconds: float
     settings: dict[str, Any]
@@ -55,22 +66,26 @@ class Falsification(Result, tag="Falsification"):
         return "none found" if self.evaluated else "none found: no instance met the hypotheses"
 
     def _lines(self) -> list[tuple[str, str]]:
-        searched = f"{', '.join(self.families)}; {self.evaluated} instances, {self.seconds:.2g} s"
-        lines = [("searched", searched)]
-        if self.evaluated and not self.found and self.applicable != self.families:
-            unmet = [name for name in self.families if name not in self.applicable]
-            lines.append(("unmet in", ", ".join(unmet)))
+        names = ", ".join(self.applicable) or "nothing"
+        lines = [("searched", f"{names}; {self.evaluated} instances, {self.seconds:.2g} s")]
         where = f"{self.tightness:.4g} of the bound at step {self.step}, in {self.family}"
         if self.found:
-            lines.append(("measured", where))
-        elif self.tightness > 0.999:
-            lines.append(("tightest", f"{where}. The bound has no room to spare there."))
-        elif self.tightness > 0:
-            gain = f"Lowering the whole bound by more than {1 - self.tightness:.1%} would break it."
-            lines.append(("tightest", f"{where}. {gain}"))
-        elif self.evaluated:
-            lines.append(("tightest", "none: in no instance did the metric halve or double"))
-        return lines + ([("note", self.remark)] if self.remark else [])
+            lines += [("measured", where), ("special", "; ".join(self.special))]
+        else:
+            lines += [*self.coverage.items(), *self._unsearched()]
+        if self.evaluated and not self.found:
+            lines.append(
+                ("nearest", where if self.tightness > 0 else "no metric halved or doubled")
+            )
+        return [line for line in [*lines, ("note", self.remark)] if line[1]]
+
+    def _unsearched(self) -> Iterator[tuple[str, str]]:
+        reasons = sorted(self.shut_out.items(), key=lambda entry: -len(entry[1]))
+        for reason, cells in reasons[:_REASONS_SHOWN]:
+            yield "shut out", f"{', '.join(cells)}: {reason}"
+        shown = [cell.partition(" (")[0] for _, cells in reasons[:_REASONS_SHOWN] for cell in cells]
+        others = [name for name in self.families if name not in (*self.applicable, *shown)]
+        yield "not seen", ", ".join(others)
 
     def _table(self) -> tuple[str, Cells]:
         return f"{self.theorem}: {self.outcome}", self._lines()

@@ -10,7 +10,8 @@ from jsgd.problems.polyhedra import max_affine
 from jsgd.problems.problem import Problem
 from jsgd.problems.quadratics.models import quadratic, streaming_regression
 from jsgd.problems.quadratics.one_dimensional import piecewise_quadratic, two_sided
-from jsgd.problems.sampling.randomness import Batch, student_t
+from jsgd.problems.quadratics.sums import quadratic_sum
+from jsgd.problems.sampling.randomness import Batch, discrete, student_t
 from jsgd.problems.sampling.samplers import Sampler
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Problem",
     "Sampler",
     "absolute",
+    "discrete",
     "finite_sum",
     "hinge",
     "huber",
@@ -33,6 +35,7 @@ __all__ = [
     "max_affine",
     "piecewise_quadratic",
     "quadratic",
+    "quadratic_sum",
     "sigmoid",
     "stochastic",
     "streaming_regression",

@@ -8,15 +8,24 @@ import jax
 import numpy as np
 
 from jsgd._drivers.falsification.failures import CAUGHT, Failures
-from jsgd._drivers.falsification.families import Family, Recipe
+from jsgd._drivers.falsification.family import Family
+from jsgd._drivers.falsification.recipes import Recipe
 from jsgd._drivers.falsification.scoring import Score, score
 from jsgd._drivers.falsification.spaces import Dimension, Interval
 from jsgd.claims import Claim
 from jsgd.problems import Problem
+from jsgd.problems.objective import AdditiveNoise
 
 Values = dict[str, Any]
-_SEARCH_SEEDS = 64
+_SEARCH_SEEDS, _SEEDS_FOR_RARE_EVENTS = 128, 1024
 _BISECTIONS = 16
+
+
+def _seeds_for(problem: Problem) -> int:
+    is_discrete = (
+        isinstance(problem.objective, AdditiveNoise) and problem.objective.law.atoms is not None
+    )
+    return _SEEDS_FOR_RARE_EVENTS if is_discrete else _SEARCH_SEEDS
 
 
 class Candidate(NamedTuple):
@@ -37,6 +46,7 @@ class Evaluator:
     tried: int = 0
     applicable: int = 0
     unmet: str = ""  # one example
+    last_unmet: str = ""  # by an instance as it was drawn
     failures: Failures = dataclasses.field(default_factory=Failures)
 
     def remark(self) -> str:
@@ -59,12 +69,14 @@ class Evaluator:
             self.failures.stop_at_bug(error)
             if counted:
                 self.failures.add(error)
+                self.last_unmet = f"the theorem raised {type(error).__name__}"
             return None
         if claim is not None and not isinstance(claim, Claim):
             raise ValueError(f"theorem must return a Claim; got {type(claim).__name__}")
         if claim is not None and claim.applicable:
             return claim
         self.unmet = "the theorem returned None" if claim is None else claim.unmet[0]
+        self.last_unmet = self.unmet if counted else self.last_unmet
         return None
 
     def _at_the_edge(self, problem: Problem, parameters: Values) -> tuple[Values, Claim] | None:
@@ -100,13 +112,13 @@ class Evaluator:
         """The scored instance, or None if it does not meet the hypotheses."""
         self.tried += 1
         built = family.build(**shape)
-        problem = built.problem() if isinstance(built, Recipe) else built
+        problem = built.built() if isinstance(built, Recipe) else built
         if (found := self.meeting_hypotheses(problem, parameters, repair)) is None:
             return None
         parameters, claim = found
         self.applicable += 1
         try:
-            result = score(claim, self.steps, _SEARCH_SEEDS, self.key)
+            result = score(claim, self.steps, _seeds_for(problem), self.key)
         except CAUGHT as error:  # the bound and the method are only called now
             self.failures.stop_at_bug(error)
             self.failures.add(error)

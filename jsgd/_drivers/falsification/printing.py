@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from jsgd._drivers.falsification.candidates import Candidate
-from jsgd._drivers.falsification.families import Recipe, call_source
+from jsgd._drivers.falsification.recipes import Recipe, call_source
+
+_ROLES = {"theorem": "the theorem that you passed", "build": "the function of your Family"}
 
 
 def name_in_code(function: Callable[..., Any], fallback: str) -> tuple[list[str], str]:
@@ -16,7 +18,8 @@ def name_in_code(function: Callable[..., Any], fallback: str) -> tuple[list[str]
     if name.isidentifier() and module != "__main__":
         return [f"from {module} import {name}"], name
     short = getattr(function, "__name__", "")
-    return [], short if short.isidentifier() else fallback
+    short = short if short.isidentifier() else fallback
+    return [f"# Define {short} first: it is {_ROLES[fallback]}."], short
 
 
 def as_code(theorem: Callable[..., Any], found: Candidate, check: Mapping[str, Any]) -> str:
@@ -33,4 +36,5 @@ def as_code(theorem: Callable[..., Any], found: Candidate, check: Mapping[str, A
         f"claim = {name}(problem{keywords})",
         f"print(jsgd.verify(claim{arguments}))",
     ]
-    return "\n".join(["import jsgd", *imports, *lines])
+    numpy = ["import numpy as np"] * ("np." in lines[0])
+    return "\n".join([*numpy, "import jsgd", *imports, *lines])

@@ -1,16 +1,19 @@
 """Shares a budget among families, and confirms what they find."""
 
-from collections.abc import Iterator
+import collections
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jsgd._core.types import Progress
-from jsgd._drivers.falsification.candidates import Candidate, Evaluator
+from jsgd._drivers.falsification.candidates import Candidate, Evaluator, Values
 from jsgd._drivers.falsification.evolution import Evolution
-from jsgd._drivers.falsification.families import Family
+from jsgd._drivers.falsification.family import Family
 from jsgd._drivers.falsification.scoring import BROKEN, PLAINLY_BROKEN, score
 from jsgd._drivers.falsification.simplification import simplify
+from jsgd._drivers.falsification.worst_starts import worst_families
 from jsgd._drivers.verification.driver import verify
 from jsgd._results.report import Report
 from jsgd._stats.rule import Verdict
@@ -23,6 +26,10 @@ _POLISHING_GENERATIONS = 24
 _MIN_TRIES = 5000  # enough for a look at every family, though most instances fail the hypotheses
 
 _MAX_RESTARTS = 1000
+_LOOKS_AT_NOTHING = 5
+_ROUNDS = ((2, 16), (4, 8), (6, 5), (8, 3), (10, 2))  # generations, and for how many cells
+_NUDGE, _NUDGES = 1e-7, 4
+_WORST_STARTS = 6
 
 
 class Outcome(NamedTuple):
@@ -36,15 +43,39 @@ class Outcome(NamedTuple):
 
 class Search:
     def __init__(
-        self, evaluator: Evaluator, families: list[Family], rng: np.random.Generator
+        self,
+        evaluator: Evaluator,
+        families: list[Family],
+        rng: np.random.Generator,
+        starts_from_worst: bool,
     ) -> None:
         self.evaluator = evaluator
         self._rng = rng
-        # The first variant of every family comes before the second of any.
+        self._starts_from_worst = starts_from_worst
+        self.arms: list[Evolution] = []
+        self.add(families)
+        self.confirmed: Outcome | None = None
+
+    def add(self, families: Sequence[Family]) -> None:
+        """The first variant of every family comes before the second of any."""
         ranked = [(rank, f, variant) for f in families for rank, variant in enumerate(f.variants)]
         ranked.sort(key=lambda entry: entry[0])
-        self.arms = [Evolution(evaluator, family, variant, rng) for _, family, variant in ranked]
-        self.confirmed: Outcome | None = None
+        self.arms += [Evolution(self.evaluator, f, variant, self._rng) for _, f, variant in ranked]
+
+    def shut_out(self) -> dict[str, list[str]]:
+        """For each unmet hypothesis, the families with a cell that it kept empty."""
+        empty = [arm for arm in self.arms if arm.best is None and arm.unmet]
+        cells = collections.Counter(arm.family.name for arm in self.arms)
+        reasons: dict[str, collections.Counter[str]] = {}
+        for arm in empty:
+            reasons.setdefault(arm.unmet, collections.Counter())[arm.family.name] += 1
+        return {
+            reason: [
+                name if n == cells[name] else f"{name} ({n} of {cells[name]} cells)"
+                for name, n in counts.items()
+            ]
+            for reason, counts in reasons.items()
+        }
 
     def fresh_key(self) -> int:
         return int(self._rng.integers(2**32))
@@ -56,8 +87,24 @@ class Search:
             return {"steps": max(1, step), "seeds": 0}
         return {"steps": max(1, step), **_CONFIRMING, "key": self.fresh_key()}
 
+    def _survives_a_nudge(self, found: Candidate) -> bool:
+        """A counterexample may sit beside a tie, so it is enough that half of its neighbours break
+        the bound too. One that rounding made has no such neighbours."""
+
+        def nudged(values: Values) -> Values:
+            factors = 1 + _NUDGE * self._rng.uniform(-1, 1, len(values))
+            pairs = zip(values.items(), factors.tolist(), strict=True)
+            return {k: v * factor if isinstance(v, float) else v for (k, v), factor in pairs}
+
+        ratios = []
+        for _ in range(_NUDGES):
+            with contextlib.suppress(ValueError):  # it has left the family
+                near = self.evaluator.build(found.family, nudged(found.shape), found.parameters)
+                ratios += [near.score.ratio] if near else []
+        return 2 * sum(ratio > BROKEN for ratio in ratios) >= len(ratios)
+
     def confirm(self, found: Candidate) -> bool:
-        if found.score.ratio <= BROKEN:
+        if found.score.ratio <= BROKEN or not self._survives_a_nudge(found):
             return False
         check = self.check_of(found)
         report = verify(found.claim, **check)
@@ -78,17 +125,30 @@ class Search:
                 progress(min(1.0, self.evaluator.scored / evaluations))
 
     def _turns(self) -> Iterator[tuple[Evolution, int]]:
-        """Every variant gets a first look, and the nearer it comes, the longer it is pursued.
+        """Every cell gets a first look, and the nearer it comes, the longer it is pursued.
         Then all start again, since a true tight case can hide a false one nearby."""
-        arms = self.arms
-        for _ in range(_MAX_RESTARTS):
-            yield from ((arm, 0) for arm in arms)
-            arms = [arm for arm in arms if arm.best is not None]
-            if not arms:
+        for look in range(_MAX_RESTARTS):
+            is_retried = look < (2 if self.evaluator.scored else _LOOKS_AT_NOTHING)
+            yield from ((arm, 0) for arm in self.arms if arm.best is not None or is_retried)
+            live = [arm for arm in self.arms if arm.best is not None]
+            if not (live or is_retried):
                 return
-            for generations, count in ((4, len(arms)), (8, (len(arms) + 1) // 2), (12, 2)):
-                arms.sort(key=lambda arm: -arm.ratio)
-                yield from ((arm, generations) for arm in arms[:count])
+            if self._starts_from_worst:
+                self._try_worst_cases(live)
+                if self.confirmed is not None:
+                    return
+            for generations, count in _ROUNDS:
+                live.sort(key=lambda arm: -arm.promise)
+                yield from ((arm, generations) for arm in live[:count])
+
+    def _try_worst_cases(self, live: list[Evolution]) -> None:
+        """Of the classes of a few instances, with their parameters."""
+        pool = [found for arm in live for found in arm.early if found.claim.problem.noiseless]
+        for index in self._rng.permutation(len(pool))[:_WORST_STARTS]:
+            for family in worst_families(pool[index].claim):
+                found = self.evaluator.build(family, {"scale": 1.0}, pool[index].parameters)
+                if found is not None and self.confirm(found):
+                    return
 
     def _improve(self, arm: Evolution) -> None:
         """Nears the worst case, and then rounds it. Each stage is kept only if it is confirmed."""

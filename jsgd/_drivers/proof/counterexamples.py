@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core.types import Data, Floats, Tree
-from jsgd._drivers.falsification.families import Recipe
+from jsgd._drivers.falsification.recipes import Recipe
 from jsgd._drivers.simulation import replay
 from jsgd._drivers.verification.driver import verify
 from jsgd._results.report import Report
@@ -93,8 +93,8 @@ def _on_the_line(every: ProblemClass, x: Floats, g: Floats, f: Floats, x0: float
     if not every.convex:
         knots, curvatures = np.concatenate([x[:1], knots, x[-1:]]), [L, *curvatures, L]
     knots, curvatures = (np.sort(knots), curvatures) if len(knots) else (np.zeros(1), [low, low])
-    return lambda s: Recipe().call(
-        "piecewise_quadratic", _short(s * knots), curvatures, x0=_short(s * (x0 - centre))
+    return lambda scale: Recipe().call(
+        "piecewise_quadratic", _short(scale * knots), curvatures, x0=_short(scale * (x0 - centre))
     )
 
 
@@ -127,12 +127,12 @@ def of_program(question: Question, step: int) -> Scaled | None:
     offsets, kept = np.sum(slopes * x, axis=1) - heights, slopes.any(axis=1)
     if not question.is_anchored or not kept.any():
         return None
-    return lambda s: Recipe().call(
+    return lambda scale: Recipe().call(
         "max_affine",
-        _short(s * slopes[kept]),
-        _short(s**2 * np.maximum(offsets[kept], 0)),
+        _short(scale * slopes[kept]),
+        _short(scale**2 * np.maximum(offsets[kept], 0)),
         l2=mu,
-        x0=_short(s * x0),
+        x0=_short(scale * x0),
     )
 
 
@@ -149,7 +149,7 @@ def _in_class(claim: Claim, every: ProblemClass, scaled: Scaled, step: int) -> R
     scale = 1.0
     for _ in range(2):
         recipe = scaled(scale)
-        problem, G2 = recipe.problem(), None
+        problem, G2 = recipe.built(), None
         is_steep = every.second_moment is not None and problem.constants.second_moment is None
         if (is_steep or every.diameter is not None) and problem.noiseless:
             points = _visited(claim, problem, step)
@@ -157,7 +157,7 @@ def _in_class(claim: Claim, every: ProblemClass, scaled: Scaled, step: int) -> R
             radius = float(np.linalg.norm(points - centre, axis=1).max()) * (1 + 1e-11)
             if every.projected and radius:
                 recipe = recipe.call("on_ball", radius, center=centre.tolist())
-                problem = recipe.problem()
+                problem = recipe.built()
             else:
                 with jax.enable_x64(True):
                     G2 = float(jnp.sum(jax.vmap(problem.gradient)(points) ** 2, axis=1).max())
@@ -183,7 +183,7 @@ def confirmed(
     step = max(step, 1)
     if scaled is None or (recipe := _in_class(claim, every, scaled, step)) is None:
         return None
-    problem = recipe.problem()
+    problem = recipe.built()
     report = verify(dataclasses.replace(claim, problem=problem), steps=step, seeds=0)
     if report.verdict != Verdict.VIOLATED:
         return None

@@ -11,8 +11,8 @@ from jsgd._core import checks
 from jsgd._core.exports import plain
 from jsgd._core.types import KeyLike, Progress
 from jsgd._drivers.falsification.candidates import Evaluator, Values
-from jsgd._drivers.falsification.families import call_source
 from jsgd._drivers.falsification.printing import name_in_code
+from jsgd._drivers.falsification.recipes import call_source
 from jsgd._drivers.falsification.spaces import check_parameters, dimensions
 from jsgd._drivers.proof.one_class import UNNAMED_CLAIM, prove_claim
 from jsgd._drivers.provenance import versions

@@ -144,7 +144,8 @@ def quadratic(
         noise: the noise's covariance, its diagonal, or one variance for every coordinate.
         x0: the start. By default x* + 1 in every coordinate.
         x_star: the minimiser. By default 0.
-        noise_law: "gaussian", the bounded "two_point" or "uniform", or `student_t(degrees)`.
+        noise_law: "gaussian", the bounded "two_point" or "uniform", or from `student_t` or
+            `discrete`.
 
     >>> constants = quadratic([1.0, 10.0], noise=0.5, x0=[1.0, 1.0]).minibatch(4).constants
     >>> constants.mu, constants.L, constants.variance, constants.initial_gap

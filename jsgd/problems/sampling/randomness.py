@@ -11,9 +11,10 @@ from jax import lax
 
 from jsgd._core import checks
 from jsgd._core.trees import Node, static
-from jsgd._core.types import Array, Data, Draw, Tree
+from jsgd._core.types import Array, Data, Draw, Floats, Tree
 
 Shape = tuple[int, ...]
+_MAX_ATOMS = 64
 # Multiplying 32 random bits by n favours some rows by n/2³². Past this n, 64 bits are used.
 _MAX_ROWS_FOR_32_BITS = 2**14
 
@@ -123,10 +124,12 @@ def normal(key: jax.Array, steps: int, shape: Shape, deviation: float = 1.0) -> 
 
 
 class NoiseLaw(Node):
-    """A symmetric law of variance 1, which a problem scales to its `noise`."""
+    """A law of mean 0 and variance 1, which a problem scales to its `noise`."""
 
-    kind: Literal["gaussian", "two_point", "uniform", "student_t"] = static()
+    kind: Literal["gaussian", "two_point", "uniform", "student_t", "discrete"] = static()
     degrees: float | None = static(default=None)
+    atoms: Floats | None = None
+    thresholds: Floats | None = None  # the chance of each atom or an earlier one, but the last
 
     @property
     def has_variance(self) -> bool:
@@ -150,6 +153,11 @@ class NoiseLaw(Node):
             squared = self.degrees * jnp.expm1(-2 / self.degrees * jnp.log1p(-u))
             unit = (self.degrees - 2) / self.degrees if self.has_variance else 1.0
             return jnp.sqrt(unit * squared) * jnp.cos(2 * math.pi * v)
+        if self.atoms is not None and self.thresholds is not None:
+            level = jax.random.uniform(key, shape, float)
+            return jnp.select(
+                [level < limit for limit in self.thresholds], [*self.atoms[:-1]], self.atoms[-1]
+            )
         bits = jax.random.bits(key, shape, jnp.uint32)
         if self.kind == "two_point":
             return jnp.where(bits >> 31, 1.0, -1.0)
@@ -176,11 +184,37 @@ def student_t(degrees: float) -> NoiseLaw:
     )
 
 
+def discrete(atoms: Data, probabilities: Data) -> NoiseLaw:
+    """Noise with a few values, so that it can be skewed, or rare and large. The atoms are shifted
+    to mean 0, and scaled to the problem's `noise`.
+
+    Args:
+        atoms: from 2 to 64 numbers.
+        probabilities: one for each, at least 1e-9, with a sum of 1.
+
+    >>> discrete([1.0, 0.0], [0.1, 0.9]).atoms.round(3).tolist()
+    [3.0, -0.333]
+    """
+    values = checks.finite_array("atoms", atoms, (1,))
+    chances = checks.conformed("probabilities", probabilities, values)
+    if np.ptp(values) == 0 or len(values) > _MAX_ATOMS:
+        raise checks.refuse("atoms", f"up to {_MAX_ATOMS} numbers, not all equal", atoms)
+    if chances.min() < 1e-9 or abs(chances.sum() - 1) > 1e-6:
+        raise checks.refuse("probabilities", "each at least 1e-9, with a sum of 1", probabilities)
+    chances = chances / chances.sum()
+    centred = values - chances @ values
+    return NoiseLaw(
+        "discrete", None, centred / np.sqrt(chances @ centred**2), np.cumsum(chances)[:-1]
+    )
+
+
 def as_noise_law(law: str | NoiseLaw) -> NoiseLaw:
     if isinstance(law, NoiseLaw):
         return law
     if law not in ("gaussian", "two_point", "uniform"):
-        allowed = "'gaussian', 'two_point', 'uniform' or problems.student_t(degrees)"
+        allowed = (
+            "'gaussian', 'two_point', 'uniform', or from problems.student_t or problems.discrete"
+        )
         raise checks.refuse("noise_law", allowed, law)
     return NoiseLaw(law)  # type: ignore[arg-type]
 
