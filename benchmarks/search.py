@@ -1,64 +1,60 @@
-"""How many planted errors `falsify` catches, beside `verify` on real data.
-Run: python benchmarks/search.py"""
+"""How many wrong theorems `falsify` catches, and how many true ones it accuses.
+Run: python benchmarks/search.py [unseen] [planted] [catalogue]"""
 
-import contextlib
+import multiprocessing
 import statistics
+import sys
+from collections.abc import Callable
 
 import jax
-import numpy as np
-from planted import CORRECT, PLANTED, Planted
+import planted
+import unseen
 from timing import environment, print_header, print_row
 
 import jsgd
+from jsgd.theorems import CATALOGUE
+
+KEYS, CATALOGUE_EVALUATIONS = 5, 1000
+Theorems = dict[str, tuple[Callable, dict]]
+SETS: dict[str, tuple[Theorems, Theorems]] = {
+    "unseen": ({name: entry[:2] for name, entry in unseen.WRONG.items()}, unseen.TRUE),
+    "planted": ({name: entry[:2] for name, entry in planted.PLANTED.items()}, planted.CORRECT),
+}
 
 
-def real_problems() -> list[jsgd.Problem]:
-    cancer = jsgd.datasets.load("breast_cancer", standardize=True)
-    features, targets = jsgd.datasets.load("diabetes", standardize=True)
-    models = [
-        jsgd.problems.logistic(*cancer, l2=0.1).minibatch(4),
-        jsgd.problems.least_squares(features, targets / targets.std(), l2=0.1).minibatch(4),
-    ]
-    return [*models, *(model.on_ball(2.0) for model in models)]
-
-
-def caught_on_real_data(planted: Planted, problems: list[jsgd.Problem]) -> bool:
-    """With the parameters at four points across their ranges."""
-    spaced = {
-        name: np.geomspace(*ends, 4).astype(type(ends[0])) for name, ends in planted.ranges.items()
-    }
-    for problem in problems:
-        for values in zip(*spaced.values(), strict=True):
-            with contextlib.suppress(TypeError), jax.enable_x64(True):  # a constant is unknown
-                claim = planted.theorem(problem, **dict(zip(spaced, values, strict=True)))
-                if jsgd.verify(claim, steps=400, seeds=1024).verdict == "violated":
-                    return True
-    return False
-
-
-def cold_search(theorem: object, ranges: dict) -> jsgd.Falsification:
+def cold_search(job: tuple[str, str]) -> tuple[bool, float]:
     """Each search pays for its own compilation."""
+    group, name = job
+    wrong, true = SETS[group]
     jax.clear_caches()
-    return jsgd.falsify(theorem, ranges)
+    result = jsgd.falsify(*(wrong | true)[name])
+    where = f"{result.tightness:.4g} in {result.family}"
+    print_row(name, result.outcome, where, result.evaluated, f"{result.seconds:.1f}")
+    return result.found, result.seconds
+
+
+def accusations(name: str) -> int:
+    """Of one of our theorems, under several keys."""
+    theorem, options = CATALOGUE[name], {"steps": 200, "evaluations": CATALOGUE_EVALUATIONS}
+    results = [jsgd.falsify(theorem, theorem.ranges, key=key, **options) for key in range(KEYS)]
+    print(name, *(result if result.found else "none found" for result in results), flush=True)
+    return sum(result.found for result in results)
+
+
+def summarise(label: str, results: list[tuple[bool, float]]) -> None:
+    found, seconds = zip(*results, strict=True)
+    times = f"median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s"
+    print(f"\n{label}: {sum(found)} of {len(found)}; {times}\n", flush=True)
 
 
 if __name__ == "__main__":
-    print(f"{environment()}\n")
-    print_header("theorem", "falsify", "measured/bound", "instances", "seconds")
-    results = {}
-    for name, (theorem, ranges, *_) in (PLANTED | CORRECT).items():
-        result = results[name] = cold_search(theorem, ranges)
-        print_row(
-            name,
-            result.outcome,
-            f"{result.tightness:.4g}",
-            result.evaluated,
-            f"{result.seconds:.1f}",
-        )
-    seconds = [results[name].seconds for name in PLANTED]
-    print(f"\nfalsify caught {sum(results[name].found for name in PLANTED)} of {len(PLANTED)}")
-    print(f"median {statistics.median(seconds):.1f} s, longest {max(seconds):.1f} s")
-    print(f"false accusations: {sum(results[name].found for name in CORRECT)} of {len(CORRECT)}")
-    problems = real_problems()
-    caught = sum(caught_on_real_data(planted, problems) for planted in PLANTED.values())
-    print(f"verify on real data caught {caught} of {len(PLANTED)}")
+    print(f"{environment()}; two searches at a time\n")
+    with multiprocessing.get_context("spawn").Pool(2) as pool:
+        for group in sys.argv[1:] or [*SETS, "catalogue"]:
+            if group == "catalogue":
+                count = sum(pool.map(accusations, CATALOGUE, chunksize=1))
+                print(f"accusations: {count} in {KEYS * len(CATALOGUE)} searches")
+                continue
+            for label, theorems in zip(("caught", "accused"), SETS[group], strict=True):
+                print_header("theorem", "falsify", "measured/bound", "instances", "seconds")
+                summarise(label, pool.map(cold_search, [(group, n) for n in theorems], chunksize=1))

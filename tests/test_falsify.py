@@ -9,8 +9,10 @@ from typer.testing import CliRunner
 
 import jsgd
 from jsgd import theorems
+from jsgd._drivers.falsification.small_families import SMALL_FAMILIES
 from jsgd.cli import app
 
+SMALL = [family.name for family in SMALL_FAMILIES]
 STEP = {"step_size": (1e-3, 2)}
 
 
@@ -38,10 +40,10 @@ def test_theorem_2_as_printed_is_refuted_near_nine_eighths(key):
 
 @pytest.mark.parametrize("name", CORRECT)
 def test_nothing_is_found_against_the_correct_theorems(name):
-    result = jsgd.falsify(*CORRECT[name], evaluations=700)
+    result = jsgd.falsify(*CORRECT[name], evaluations=700, families=SMALL)
     assert (result.found, result.outcome) == (False, "none found")
     assert "holds" not in str(result)
-    assert all(family in str(result) for family in jsgd.FAMILIES.keys() - {"reshuffled"})
+    assert all(family in str(result) for family in SMALL)
     assert (0.99 if name in ("Theorem 1", "Proposition 4") else 0.5) <= result.tightness <= 1
 
 

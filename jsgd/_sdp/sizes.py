@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from jsgd._core.types import Floats
+from jsgd._core.types import Data, Floats
 from jsgd._sdp.blocks import Block
 from jsgd._sdp.forms import triangle
 from jsgd._sdp.instances import Instances
@@ -68,7 +68,7 @@ def _sizes(question: Question, instances: Instances) -> Floats:
     distance = np.minimum(queries.max(axis=1), _farthest(every))
     slope, height = _of_function(question, h, queries)
     gradient = slope + mu**2 * distance
-    noises = [G2, *(sigma2 + (c - 1) * gradient for sigma2, c in question.noise_pairs)]
+    noises: list[Data] = [G2, *(sigma2 + (c - 1) * gradient for sigma2, c in question.noise_pairs)]
     if question.has_smooth_samples:
         noises.append(every.beta * (every.L_max or 0.0) * (h * queries).max(axis=1))
     noise = functools.reduce(np.minimum, noises)

@@ -38,7 +38,7 @@ _DOMAINS: dict[str, Cell] = {
 }
 _NOISE = {"noise": (1e-3, 1e3), "chance": (0.003, 0.5), "back": (-1.0, 1.0), "sign": [1, -1]}
 _SCALES = {"curvature": (0.03, 30.0), "start": (0.03, 30.0), "room": SHARE}
-_PLAINER = (_QUIET, _DOMAINS["none"], _NOISES["gaussian"], {"back": 0.0})
+_PLAINER: tuple[Cell, ...] = (_QUIET, _DOMAINS["none"], _NOISES["gaussian"], {"back": 0.0})
 
 
 def _crossed(objectives: Sequence[Cell], noises: str, domains: str) -> list[Cell]:
@@ -153,7 +153,7 @@ _CURVED: list[Cell] = [{"kind": kind} for kind in ("convex", "strongly convex", 
 _ANGLES = {"ratio": (1.0, 1e3), "angle": SHARE, "opening": (0.02, 0.5), "bearing": SIGNED}
 _SPREAD = {"ratio": (1.0, 1e3), "tilt": (1e-3, 1.0)}
 _TERMS = {"spread": (0.01, 30.0), "odd": SHARE, "even": SIGNED, "few": (1, 30), "place": SIGNED}
-_SMALLER = [{"n": 3}, {"spread": 0.0}, {"terms": "convex"}, _DOMAINS["none"]]
+_SMALLER: list[Cell] = [{"n": 3}, {"spread": 0.0}, {"terms": "convex"}, _DOMAINS["none"]]
 
 
 def _sums(order: str | None) -> list[Cell]:
