@@ -14,7 +14,7 @@ from timing import environment, print_header, print_row
 import jsgd
 from jsgd.theorems import CATALOGUE
 
-KEYS, CATALOGUE_EVALUATIONS = 5, 1000
+KEYS, CATALOGUE_EVALUATIONS = 5, 700
 Theorems = dict[str, tuple[Callable, dict]]
 SETS: dict[str, tuple[Theorems, Theorems]] = {
     "unseen": ({name: entry[:2] for name, entry in unseen.WRONG.items()}, unseen.TRUE),

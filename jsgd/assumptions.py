@@ -53,6 +53,8 @@ class Hypothesis:
     remedy: str = ""
 
     def __post_init__(self) -> None:
+        if type(self.met) is bool:
+            return
         # A function or a string is always true, so it would never stop a claim.
         if callable(self.met) or isinstance(self.met, str | Mapping) or np.size(self.met) != 1:
             raise checks.refuse("hypotheses", "conditions that are each True or False", self.met)
@@ -82,8 +84,10 @@ class Hypotheses(dict[str, bool]):
         elif isinstance(given, Mapping):
             objects = {str(one): one for one in getattr(given, "_each", ())}
             for text, met in given.items():
-                same = objects.get(text, Hypothesis(str(text), False))
-                self._add(dataclasses.replace(same, met=met))
+                same = objects.get(text)
+                self._add(
+                    same if same is not None and same.met is met else Hypothesis(str(text), met)
+                )
         elif isinstance(given, list | tuple):
             for part in given:
                 self._add(part)

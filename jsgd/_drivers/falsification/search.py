@@ -29,7 +29,7 @@ _MAX_RESTARTS = 1000
 _LOOKS_AT_NOTHING = 5
 _ROUNDS = ((2, 16), (4, 8), (6, 5), (8, 3), (10, 2))  # generations, and for how many cells
 _NUDGE, _NUDGES = 1e-7, 4
-_WORST_STARTS = 6
+_WORST_STARTS = 4
 
 
 class Outcome(NamedTuple):

@@ -7,6 +7,7 @@ import numpy as np
 from jsgd._drivers.falsification.family import Family
 from jsgd._drivers.proof.counterexamples import of_program
 from jsgd._drivers.proof.worst_cases import question_of
+from jsgd._sdp.bounds import TIGHT, Bounds
 from jsgd.claims import Claim
 from jsgd.problems.classes import ProblemClass
 from jsgd.problems.problem import Problem
@@ -42,6 +43,11 @@ def worst_families(claim: Claim) -> Iterator[Family]:
         )
     except ValueError:
         return
-    for step in steps:
+    if question.missing():
+        return
+    bounds = Bounds(question)
+    for step, allowed in zip(steps, claim.bound_at(steps, quickly=True), strict=True):
+        if bounds.at(step, 1).bound <= allowed * (1 + TIGHT):
+            continue
         if (scaled := of_program(question, step)) is not None:
             yield Family("worst_case", scaled, {"scale": (0.5, 2.0)}, [{"scale": 1.0}])
