@@ -138,3 +138,29 @@ def test_discrete_noise_has_its_atoms_with_their_chances():
     run = jsgd.simulate(problem, jsgd.sgd(1.0), steps=1, record=[1], seeds=20_000, metrics=metrics)
     assert_within_sampling_error(run["kick"], 0.1)
     assert_within_sampling_error(run["square"], 4.0)
+
+
+@pytest.mark.parametrize("key", range(4))
+def test_a_narrow_band_of_a_parameter_shuts_out_no_cell(key):
+    def theorem(problem, theta):
+        return Claim(
+            problem, jsgd.sgd(1e-9), lambda t: 1e9, hypotheses={"band": 0.5 <= theta <= 0.6}, at=[1]
+        )
+
+    result = jsgd.falsify(
+        theorem, {"theta": (1e-3, 2)}, families="quadratic", evaluations=600, key=key
+    )
+    assert (result.shut_out, result.evaluated > 0) == ({}, True)
+
+
+def test_an_unknown_constant_inside_the_bound_shuts_a_cell_out():
+    def theorem(problem):
+        return Claim(problem, jsgd.sgd(1e-9), lambda t: 1e9 / t + problem.constants.second_moment)
+
+    result = jsgd.falsify(theorem, {}, families=["quadratic", "streaming"], steps=5, evaluations=30)
+    assert "streaming" in result.shut_out["the theorem raised TypeError"]
+
+
+@pytest.mark.parametrize("atoms", [[0.1 + 0.2, 0.3], [1e200, 0], [1e-200, 0]])
+def test_atoms_of_any_scale_are_standardised(atoms):
+    assert problems.discrete(atoms, [0.1, 0.9]).atoms == pytest.approx([3, -1 / 3])

@@ -47,7 +47,7 @@ def _call(curve: Callable[..., ArrayLike], step: np.float64) -> ArrayLike:
         return np.inf
     except (TypeError, IndexError):
         for other in (int(step), np.array([step])):  # as `range(t)` and `len(t)` need
-            with contextlib.suppress(TypeError, IndexError, AttributeError):
+            with contextlib.suppress(TypeError, IndexError, AttributeError, ZeroDivisionError):
                 return curve(other)
         raise
 

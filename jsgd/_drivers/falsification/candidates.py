@@ -19,6 +19,7 @@ from jsgd.problems.objective import AdditiveNoise
 Values = dict[str, Any]
 _SEARCH_SEEDS, _SEEDS_FOR_RARE_EVENTS = 128, 1024
 _BISECTIONS = 16
+_GOLDEN = 0.618034
 
 
 def _seeds_for(problem: Problem) -> int:
@@ -47,6 +48,8 @@ class Evaluator:
     applicable: int = 0
     unmet: str = ""  # one example
     last_unmet: str = ""  # by an instance as it was drawn
+    last_met: Values = dataclasses.field(default_factory=dict)  # parameters, on some problem
+    _reason: str = ""  # why the last call gave no claim
     failures: Failures = dataclasses.field(default_factory=Failures)
 
     def remark(self) -> str:
@@ -67,16 +70,16 @@ class Evaluator:
                 claim = self.theorem(problem, **parameters)
         except CAUGHT as error:
             self.failures.stop_at_bug(error)
+            self._reason = f"the theorem raised {type(error).__name__}"
             if counted:
                 self.failures.add(error)
-                self.last_unmet = f"the theorem raised {type(error).__name__}"
             return None
         if claim is not None and not isinstance(claim, Claim):
             raise ValueError(f"theorem must return a Claim; got {type(claim).__name__}")
         if claim is not None and claim.applicable:
             return claim
         self.unmet = "the theorem returned None" if claim is None else claim.unmet[0]
-        self.last_unmet = self.unmet if counted else self.last_unmet
+        self._reason = self.unmet
         return None
 
     def _at_the_edge(self, problem: Problem, parameters: Values) -> tuple[Values, Claim] | None:
@@ -84,7 +87,9 @@ class Evaluator:
         for name, interval in self.ranges.items():
             if not isinstance(interval, Interval):
                 continue
-            for inside in (interval.low, interval.high):
+            # A hypothesis may cut off both ends of the range.
+            within = self.last_met.get(name, interval.at(self.tried * _GOLDEN % 1))
+            for inside in (interval.low, interval.high, within):
                 claim = self._claim(problem, parameters | {name: inside})
                 outside = parameters[name]
                 if claim is None:
@@ -103,8 +108,19 @@ class Evaluator:
     ) -> tuple[Values, Claim] | None:
         """With these parameters, or else with one of them moved."""
         if (claim := self._claim(problem, parameters, counted=True)) is not None:
+            self.last_met = parameters
             return parameters, claim
-        return self._at_the_edge(problem, parameters) if repair else None
+        self.last_unmet = self._reason
+        if not repair:
+            return None
+        found = self._at_the_edge(problem, parameters)
+        if found is None and self.last_met:
+            # What fails under parameters that have served is a hypothesis about the problem.
+            claim = self._claim(problem, self.last_met)
+            self.last_unmet = self._reason if claim is None else ""
+            return None if claim is None else (self.last_met, claim)
+        self.last_met = self.last_met or (found[0] if found else {})
+        return found
 
     def build(
         self, family: Family, shape: Values, parameters: Values, repair: bool = True
@@ -122,6 +138,7 @@ class Evaluator:
         except CAUGHT as error:  # the bound and the method are only called now
             self.failures.stop_at_bug(error)
             self.failures.add(error)
+            self.last_unmet = f"the theorem raised {type(error).__name__}"
             return None
         self.scored += 1
         return Candidate(family, shape, parameters, claim, result)

@@ -1,18 +1,18 @@
 """Shares a budget among families, and confirms what they find."""
 
 import collections
-import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from jsgd._core.types import Progress
-from jsgd._drivers.falsification.candidates import Candidate, Evaluator, Values
+from jsgd._drivers.falsification.candidates import Candidate, Evaluator
 from jsgd._drivers.falsification.evolution import Evolution
 from jsgd._drivers.falsification.family import Family
 from jsgd._drivers.falsification.scoring import BROKEN, PLAINLY_BROKEN, score
 from jsgd._drivers.falsification.simplification import simplify
+from jsgd._drivers.falsification.spaces import Interval, dimensions
 from jsgd._drivers.falsification.worst_starts import worst_families
 from jsgd._drivers.verification.driver import verify
 from jsgd._results.report import Report
@@ -26,7 +26,7 @@ _POLISHING_GENERATIONS = 24
 _MIN_TRIES = 5000  # enough for a look at every family, though most instances fail the hypotheses
 
 _MAX_RESTARTS = 1000
-_LOOKS_AT_NOTHING = 5
+_LOOKS_AT_NOTHING = 4
 _ROUNDS = ((2, 16), (4, 8), (6, 5), (8, 3), (10, 2))  # generations, and for how many cells
 _NUDGE, _NUDGES = 1e-7, 4
 _WORST_STARTS = 4
@@ -91,16 +91,20 @@ class Search:
         """A counterexample may sit beside a tie, so it is enough that half of its neighbours break
         the bound too. One that rounding made has no such neighbours."""
 
-        def nudged(values: Values) -> Values:
-            factors = 1 + _NUDGE * self._rng.uniform(-1, 1, len(values))
-            pairs = zip(values.items(), factors.tolist(), strict=True)
-            return {k: v * factor if isinstance(v, float) else v for (k, v), factor in pairs}
+        space = dimensions(found.family.build, found.family.ranges)
+
+        def nudged(name: str, value: object) -> object:
+            interval = space.get(name)
+            if not (isinstance(value, float) and isinstance(interval, Interval)):
+                return value
+            moved = value * (1 + _NUDGE * self._rng.uniform(-1, 1))
+            return next(filter(interval.contains, (moved, 2 * value - moved)), value)
 
         ratios = []
         for _ in range(_NUDGES):
-            with contextlib.suppress(ValueError):  # it has left the family
-                near = self.evaluator.build(found.family, nudged(found.shape), found.parameters)
-                ratios += [near.score.ratio] if near else []
+            shape = {name: nudged(name, value) for name, value in found.shape.items()}
+            near = self.evaluator.build(found.family, shape, found.parameters)
+            ratios += [near.score.ratio] if near else []
         return 2 * sum(ratio > BROKEN for ratio in ratios) >= len(ratios)
 
     def confirm(self, found: Candidate) -> bool:
@@ -128,7 +132,7 @@ class Search:
         """Every cell gets a first look, and the nearer it comes, the longer it is pursued.
         Then all start again, since a true tight case can hide a false one nearby."""
         for look in range(_MAX_RESTARTS):
-            is_retried = look < (2 if self.evaluator.scored else _LOOKS_AT_NOTHING)
+            is_retried = bool(self.evaluator.scored) or look < _LOOKS_AT_NOTHING
             yield from ((arm, 0) for arm in self.arms if arm.best is not None or is_retried)
             live = [arm for arm in self.arms if arm.best is not None]
             if not (live or is_retried):

@@ -202,7 +202,8 @@ def discrete(atoms: Data, probabilities: Data) -> NoiseLaw:
     if chances.min() < 1e-9 or abs(chances.sum() - 1) > 1e-6:
         raise checks.refuse("probabilities", "each at least 1e-9, with a sum of 1", probabilities)
     chances = chances / chances.sum()
-    centred = values - chances @ values
+    shares = (values - values.min()) / np.ptp(values)
+    centred = shares - chances @ shares
     return NoiseLaw(
         "discrete", None, centred / np.sqrt(chances @ centred**2), np.cumsum(chances)[:-1]
     )
