@@ -195,6 +195,7 @@ def test_a_matrix_is_positive_only_clear_of_its_errors():
         (jsgd.svrg(0.1, 3), "the one gradient"),
         (optax.chain(optax.add_decayed_weights(0.1), optax.sgd(0.1)), "weight decay"),
         (optax.stateless(lambda g, x: -g / x.size), "dimension"),
+        (optax.stateless(lambda g, x: -g.reshape(1)), "any problem"),
     ],
 )
 def test_other_methods_are_sent_to_falsify(method, reason):

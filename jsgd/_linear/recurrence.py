@@ -56,6 +56,10 @@ def _linear(
     except NotExactError as error:
         allowed = "It may only add up multiples of its state and of the one gradient it is given"
         raise NotExactError(f"{error}. {allowed}") from None
+    except (TypeError, IndexError) as error:
+        raise NotExactError(
+            f"the method must run on any problem; in {size} dimensions it raised {error!r}"
+        ) from error
 
 
 def _tables(linear: LinearMethod, steps: int) -> tuple[Floats, Floats]:
