@@ -66,35 +66,32 @@ def _diagonals(shape: Unknowns) -> tuple[np.ndarray, ...]:
 def _solve_once(
     program: SDP, cones: _Cones, scales: Floats, size: float, reward: float
 ) -> tuple[Floats, Floats, bool]:
-    """The multipliers, the unknowns, and whether the program looks unbounded."""
-    order = np.argsort(~program.is_equality, kind="stable")
+    """The multipliers, the unknowns, and whether the program looks unbounded.
+
+    Clarabel is given the dual, since each large block then costs it one dense matrix and not two.
+    """
     matrix = program.matrix.value @ scipy.sparse.diags_array(scales)
     heights = np.maximum(abs(matrix).max(axis=1).toarray().ravel(), program.limits)
     heights = np.where(heights > 0, heights, 1.0)
-    matrix = (scipy.sparse.diags_array(1 / heights) @ matrix)[order]
-    packing = scipy.sparse.diags_array(np.where(cones.is_diagonal, -1.0, -math.sqrt(2)))
-    equalities = int(program.is_equality.sum())
+    packing = np.where(cones.is_diagonal, 1.0, math.sqrt(0.5))
+    matrix = scipy.sparse.diags_array(1 / heights) @ matrix @ scipy.sparse.diags_array(packing)
+    signs = scipy.sparse.eye_array(len(heights), format="csr")[~program.is_equality]
+    objective = packing * program.objective.value * scales / size + reward * cones.is_diagonal
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.equilibrate_enable = settings.chordal_decomposition_enable = False
     settings.tol_feas = reward / 1000
     settings.tol_gap_abs = settings.tol_gap_rel = _ACCURACY / 50
     settings.max_iter = 80
     found = clarabel.DefaultSolver(
-        scipy.sparse.csc_matrix((len(scales), len(scales))),
-        -(program.objective.value * scales / size + reward * cones.is_diagonal),
-        scipy.sparse.csc_matrix(scipy.sparse.vstack([matrix, packing])),
-        np.append((program.limits / heights)[order], np.zeros(len(scales))),
-        [
-            clarabel.ZeroConeT(equalities),
-            clarabel.NonnegativeConeT(len(order) - equalities),
-            *cones.of_clarabel(),
-        ],
+        scipy.sparse.csc_matrix((len(heights), len(heights))),
+        program.limits / heights,
+        scipy.sparse.csc_matrix(-scipy.sparse.vstack([matrix.T, signs])),
+        np.append(-objective, np.zeros(signs.shape[0])),
+        [*cones.of_clarabel(), clarabel.NonnegativeConeT(signs.shape[0])],
         settings,
     ).solve()
-    y = np.empty(len(order))
-    y[order] = found.z[: len(order)]
-    y = np.where(program.is_equality, y, np.maximum(y, 0.0)) * (size / heights)
-    return y, np.array(found.x) * scales, "DualInfeasible" in str(found.status)
+    y = np.where(program.is_equality, found.x, np.maximum(found.x, 0.0)) * (size / heights)
+    return y, packing * scales * found.z[: len(scales)], "PrimalInfeasible" in str(found.status)
 
 
 def _rescaled(cones: _Cones, scales: Floats, unknowns: Floats) -> Floats:

@@ -18,7 +18,7 @@ def falsify_command(
         list[str] | None, typer.Option(help=f"{', '.join(FAMILIES)}. May be repeated.")
     ] = None,
     steps: Annotated[int, typer.Option(help="The horizon.")] = 1000,
-    evaluations: Annotated[int, typer.Option(help="About how many instances to measure.")] = 5000,
+    evaluations: Annotated[int, typer.Option(help="About how many instances to measure.")] = 3000,
     key: terminal.KeyOption = 0,
     json: terminal.JsonFlag = False,
 ) -> None:

@@ -55,7 +55,7 @@ def falsify(
     families: Sequence[str | Family] | str | Family | None = None,
     steps: int = 1000,
     key: KeyLike = 0,
-    evaluations: int = 5000,
+    evaluations: int = 3000,
     progress: Progress = None,
 ) -> Falsification:
     """Searches for a problem and parameters that break `theorem(problem, **parameters)`.
