@@ -74,7 +74,7 @@ class Bounds:
         """A model of one core's time. A clock would make results differ from run to run."""
         if (size := self._vectors(min(window, step))) > _MOST_VECTORS:
             return math.inf
-        return math.ceil(step / window) * (4e-4 * (size / 4) ** 2 + 2.5 * (size / 52) ** 4)
+        return math.ceil(step / window) * (8e-4 * (size / 4) ** 2 + 2.5 * (size / 52) ** 4)
 
     def _is_exact(self) -> bool:
         """Whether one window over the whole horizon loses nothing."""

@@ -21,7 +21,7 @@ from jsgd.problems.classes import ProblemClass
 from jsgd.transforms.descent import sgd
 
 # By the model in `Bounds.seconds`: for widening the last step's window, and all the others'.
-_FOR_THE_LAST, _FOR_THE_REST = 4.0, 1.0
+_FOR_THE_LAST, _FOR_THE_REST = 3.0, 1.0
 NOT_FOUND = (
     "no bound passed the check. The worst case may be finite, but too vast or ill-conditioned"
 )
