@@ -19,6 +19,7 @@ plugins:
             extensions: [tools/docstrings.py]
             filters: ["!^_"]
             members_order: source
+            inherited_members: true
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
@@ -30,6 +31,7 @@ nav:
   - Use:
       - concepts.md
       - your-own.md
+      - recipes.md
       - extending.md
       - files.md
       - verdicts.md

@@ -56,6 +56,8 @@ def proof_of(entry: Theorem) -> str:
     print(f"{entry.name}: {proof.outcome}; {proof.ratio:.6g}; {proof.seconds:.1f} s", flush=True)
     if proof.verdict == "refuted":
         raise SystemExit(str(proof))
+    if entry.name == "high_probability" and not proof:
+        return "none, since Markov's inequality is too weak."
     if proof.verdict == "not applicable":
         return "none, since a `ProblemClass` cannot meet its hypotheses."
     proved = sum(point["verdict"] == "proved" for point in proof.points)

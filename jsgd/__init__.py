@@ -31,16 +31,19 @@ from jsgd._results.proofs import Proof, WorstCase
 from jsgd._results.report import Report
 from jsgd._stats.fits import Rate, fit_rate
 from jsgd._stats.rule import Verdict
-from jsgd.claims import Claim
+from jsgd.claims import Claim, OneStep
 from jsgd.problems import Problem
 from jsgd.problems.classes import ProblemClass
 from jsgd.theorems.decorator import theorem
 from jsgd.transforms.averaging import average_iterates, averaged_iterate, suffix_average
+from jsgd.transforms.compression import random_k, top_k
 from jsgd.transforms.cost import Cost
 from jsgd.transforms.descent import sgd
+from jsgd.transforms.distributed import error_feedback, local_sgd
 from jsgd.transforms.momentum import heavy_ball, multistage_nesterov, nesterov, nesterov_iterate
 from jsgd.transforms.polyak import stochastic_polyak
 from jsgd.transforms.projection import project
+from jsgd.transforms.proximal import proximal_sgd
 from jsgd.transforms.stall import halve_on_stall
 from jsgd.transforms.variance_reduction import loopless_svrg, saga, svrg
 
@@ -56,6 +59,7 @@ __all__ = [
     "Falsification",
     "Family",
     "NotExactError",
+    "OneStep",
     "OracleCheck",
     "Problem",
     "ProblemClass",
@@ -76,6 +80,7 @@ __all__ = [
     "check_oracle",
     "compare",
     "datasets",
+    "error_feedback",
     "expect",
     "falsify",
     "fit_rate",
@@ -83,6 +88,7 @@ __all__ = [
     "halve_on_stall",
     "heavy_ball",
     "load",
+    "local_sgd",
     "loopless_svrg",
     "multistage_nesterov",
     "nesterov",
@@ -91,6 +97,8 @@ __all__ = [
     "problems",
     "project",
     "prove",
+    "proximal_sgd",
+    "random_k",
     "replay",
     "saga",
     "schedules",
@@ -103,6 +111,7 @@ __all__ = [
     "sweep",
     "theorem",
     "theorems",
+    "top_k",
     "trajectory",
     "verify",
     "worst_case",

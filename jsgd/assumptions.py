@@ -2,12 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
-
-import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.hypotheses import Hypotheses, Hypothesis, require
 from jsgd._core.precision import ROUNDING
 from jsgd.metrics import NAMED
 from jsgd.problems.classes import ProblemClass
@@ -22,113 +19,25 @@ __all__ = [
     "bounded_gradients",
     "bounded_variance",
     "convex",
+    "fixed_start",
     "known_gap",
     "known_minimiser",
     "measurable",
+    "no_penalty",
     "noise_at_optimum",
     "noise_pair",
+    "one_worker",
+    "polyak_lojasiewicz",
     "require",
     "smooth",
     "smooth_samples",
     "strongly_convex",
+    "surely_bounded_gradients",
     "unbiased",
     "unconstrained",
 ]
 
 BOUND_THE_DOMAIN = "restrict the problem with on_ball"
-
-
-@dataclasses.dataclass(frozen=True)
-class Hypothesis:
-    """One condition of a theorem.
-
-    Args:
-        description: what must hold.
-        met: whether it does.
-        remedy: what to change if it does not.
-    """
-
-    description: str
-    met: bool | np.bool_
-    remedy: str = ""
-
-    def __post_init__(self) -> None:
-        if type(self.met) is bool:
-            return
-        # A function or a string is always true, so it would never stop a claim.
-        if callable(self.met) or isinstance(self.met, str | Mapping) or np.size(self.met) != 1:
-            raise checks.refuse("hypotheses", "conditions that are each True or False", self.met)
-        object.__setattr__(self, "met", bool(self.met))
-
-    def __bool__(self) -> bool:
-        return bool(self.met)
-
-    def __str__(self) -> str:
-        return f"{self.description} ({self.remedy})" if self.remedy else self.description
-
-
-Given: TypeAlias = Hypothesis | Mapping[str, Any] | Sequence["Given"]
-
-
-class Hypotheses(dict[str, bool]):
-    """Maps the text of each `Hypothesis` to whether it is met. `unmet` has the failing objects."""
-
-    def __init__(self, *given: Given) -> None:
-        self._each: list[Hypothesis] = []
-        self._add(given)
-
-    def _add(self, given: Given) -> None:
-        if isinstance(given, Hypothesis):
-            self._each.append(given)
-            self[str(given)] = bool(given) and self.get(str(given), True)
-        elif isinstance(given, Mapping):
-            objects = {str(one): one for one in getattr(given, "_each", ())}
-            for text, met in given.items():
-                same = objects.get(text)
-                self._add(
-                    same if same is not None and same.met is met else Hypothesis(str(text), met)
-                )
-        elif isinstance(given, list | tuple):
-            for part in given:
-                self._add(part)
-        else:
-            allowed = "a dict from each condition to True or False, or Hypothesis objects"
-            raise checks.refuse("hypotheses", allowed, given)
-
-    @property
-    def unmet(self) -> list[Hypothesis]:
-        return [one for one in self._each if not one.met]
-
-    def require(self, *given: Given) -> None:
-        """Adds these, and ends the theorem as not applicable if any is unmet."""
-        self._add(given)
-        if not all(self.values()):
-            raise UnmetError(self)
-
-
-class UnmetError(ValueError):
-    def __init__(self, hypotheses: Hypotheses) -> None:
-        super().__init__(
-            f"the theorem does not apply: {hypotheses.unmet[0]}. Under @jsgd.theorem, it returns "
-            "a claim that says so."
-        )
-        self.hypotheses = hypotheses
-
-
-def require(*given: Given) -> Hypotheses:
-    """Starts a theorem's hypotheses. Under `jsgd.theorem`, an unmet one ends it as not applicable,
-    so the lines that follow can use the constants that these vouch for.
-
-    Args:
-        *given: `Hypothesis` objects, or dicts from a condition to whether it is met.
-
-    >>> import jsgd
-    >>> require(unbiased(jsgd.problems.quadratic([1.0])), {"η ≤ 1": 0.5 <= 1})
-    {'each sample must be unbiased given the past': True, 'η ≤ 1': True}
-    """
-    hypotheses = Hypotheses()
-    hypotheses.require(*given)
-    return hypotheses
 
 
 def rounded(value: float, direction: int) -> str:
@@ -242,7 +151,7 @@ def smooth_samples(problem: Problem) -> Hypothesis:
 
 
 def unconstrained(problem: Problem) -> Hypothesis:
-    """There is no domain.
+    """There is no domain and no non-smooth term.
 
     Args:
         problem: from `jsgd.problems`.
@@ -252,7 +161,77 @@ def unconstrained(problem: Problem) -> Hypothesis:
     True
     """
     text = "the problem must be unconstrained"
-    return Hypothesis(text, problem.unconstrained, "leave out on_ball")
+    return Hypothesis(
+        text, problem.unconstrained, "leave out on_ball, or any other domain or non-smooth term"
+    )
+
+
+def no_penalty(problem: Problem) -> Hypothesis:
+    """There is no non-smooth term, though there may be a domain.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> no_penalty(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
+    return Hypothesis(
+        "there must be no non-smooth term", not problem.penalised, "leave out with_l1"
+    )
+
+
+def one_worker(problem: Problem) -> Hypothesis:
+    """The problem is not shared among workers.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> one_worker(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
+    return Hypothesis("there must be one worker", problem.workers == 1, "leave out across")
+
+
+def fixed_start(problem: Problem) -> Hypothesis:
+    """Every seed starts at `problem.x0`.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> fixed_start(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
+    return Hypothesis("the start must be one point, and not drawn", not problem.random_start)
+
+
+def polyak_lojasiewicz(problem: Problem) -> Hypothesis:
+    """`pl` is known: ‖∇F‖² ≥ 2·pl·(F − F*), with no need of convexity.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> polyak_lojasiewicz(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    True
+    """
+    return Hypothesis("F must have a known PL constant above 0", bool(problem.constants.pl))
+
+
+def surely_bounded_gradients(problem: Problem) -> Hypothesis:
+    """`gradient_bound` is known: ‖g‖ ≤ G for every draw.
+
+    Args:
+        problem: from `jsgd.problems`.
+
+    >>> import jsgd
+    >>> surely_bounded_gradients(jsgd.problems.quadratic([1.0, 4.0], noise=1.0)).met
+    False
+    """
+    is_known = problem.constants.gradient_bound is not None
+    return Hypothesis("‖g‖ must have a sure bound G", is_known, "bound the noise and the domain")
 
 
 def bounded_domain(problem: Problem) -> Hypothesis:

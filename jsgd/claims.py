@@ -1,6 +1,7 @@
 """A claim: a bound on the expectation of a metric, and the conditions under which it is made."""
 
 import dataclasses
+import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -26,7 +27,7 @@ class Claim:
         problem: from `jsgd.problems`.
         method: any optax gradient transformation.
         bound: a function of the step t, as a float64. It may be infinite, as C/t is at t = 0.
-        metric: a name, or a non-negative function of `(x, state)`.
+        metric: a name, or a non-negative function of `(x, state)` or of `(x, state, t)`.
         hypotheses: a dict from each readable condition to whether it is met, or objects from
             `jsgd.assumptions`.
         at: the steps where the bound is asserted. The default is all.
@@ -37,6 +38,8 @@ class Claim:
         pathwise: whether the bound is claimed for every path, and not only for the mean.
         name: how reports refer to the claim.
         parameters: values for reports to record, such as the step size.
+        probability: makes the claim P(metric ≤ bound) ≥ probability, at each asserted step.
+        simultaneous: whether that probability is of all the asserted steps at once.
 
     >>> import jsgd
     >>> problem = jsgd.problems.quadratic([1.0], noise=1.0)
@@ -57,6 +60,8 @@ class Claim:
     pathwise: bool = False
     name: str = "claim"
     parameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    probability: float | None = None
+    simultaneous: bool = False
 
     def __post_init__(self) -> None:
         as_problem_or_class(self.problem)
@@ -69,6 +74,14 @@ class Claim:
         object.__setattr__(self, "hypotheses", Hypotheses(given))
         if self.at is not None:
             object.__setattr__(self, "at", listed_steps("at", self.at))
+        if self.probability is not None:
+            allowed = "between 0 and 1, as 1 − δ is; for every path, use pathwise=True alone"
+            chance = checks.number(
+                "probability", self.probability, allowed, lambda v: 0 < v < 1 and not self.pathwise
+            )
+            object.__setattr__(self, "probability", chance)
+        elif self.simultaneous:
+            raise ValueError("simultaneous=True needs probability=")
 
     @classmethod
     def inapplicable(cls, problem: Problem, hypotheses: Hypotheses) -> "Claim":
@@ -130,6 +143,39 @@ class Claim:
 
     def __repr__(self) -> str:
         return f"Claim({self.name!r} on {self.problem}{'' if self.applicable else ', unmet'})"
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class OneStep(Claim):
+    """One line of a proof: E[metric after the next step | now] ≤ bound, at every state.
+
+    `verify` tests it at the states that runs reach. The other arguments are those of `Claim`.
+
+    Args:
+        bound: the right side, as a function of the present `(x, state, t)`.
+        metric: V, as a function of `(x, state, t)`. It may be negative.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0], noise=1.0)
+    >>> V = lambda x, state, t: x @ x
+    >>> line = OneStep(problem, jsgd.sgd(0.5), lambda x, state, t: 0.25 * V(x, state, t) + 0.2, V)
+    >>> jsgd.verify(line, steps=10).outcome  # the noise adds 0.25
+    'violated (exact)'
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("bound", "metric"):
+            checks.function(name, function := getattr(self, name), "a function of (x, state, t)")
+            if inspect.getfullargspec(function).varargs and not metrics.takes_t(function):
+                object.__setattr__(self, name, lambda x, state, t, f=function: f(x, state, t))
+        if self.pathwise or self.probability or self.limit or self.average is not None:
+            raise ValueError("OneStep takes no pathwise, probability, limit or average")
+
+    def bound_at(self, steps: ArrayLike, quickly: bool = False) -> Floats:
+        """1 where it is asserted, since what is reported is the left side over the right."""
+        is_asserted = np.isin(steps, steps if self.at is None else self.at)
+        return np.where(is_asserted, 1.0, np.inf)
 
 
 def last_bound(claim: Claim, steps: int) -> float:

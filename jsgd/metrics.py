@@ -1,21 +1,23 @@
 """What can be measured at a step."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
-import optax
 
 from jsgd._core import checks
 from jsgd._core.trees import distance
-from jsgd._core.types import Floats, Params
+from jsgd._core.types import Floats, Function, Params
 from jsgd.problems import Problem
 from jsgd.problems.objective import Objective, Optimum
+from jsgd.problems.penalties import Penalty
+from jsgd.problems.quantities import quantity_at
 from jsgd.problems.sampling.randomness import sample_at
 
-Metric = str | Callable[[Any, Any], Any]
+Metric = str | Function
 Metrics = Metric | Sequence[str] | Mapping[str, Metric] | None
 
 # Where F is unknown, this many fresh samples estimate it for each seed.
@@ -23,11 +25,11 @@ _ESTIMATE_SAMPLES = 64
 
 
 class Named(NamedTuple):
-    """A quantity, taken at the "last" iterate, at the "average" one, or as a "mean" or a
-    "weighted" mean over steps."""
+    """A quantity, taken at the "last" iterate, at the "average" one, or as a "mean", a
+    "weighted" mean or the "least" over steps."""
 
     quantity: Literal["gap", "value", "sq_distance", "sq_grad_norm"]
-    at: Literal["last", "average", "mean", "weighted"]
+    at: Literal["last", "average", "mean", "weighted", "least"]
     label: str
 
 
@@ -44,6 +46,10 @@ NAMED = {
     "mean_sq_grad_norm": Named(
         "sq_grad_norm", "mean", r"mean of $\mathrm{E}\,\Vert\nabla F(x^k)\Vert^2$, $k < t$"
     ),
+    "least_gap": Named("gap", "least", r"$\mathrm{E}\,\min_{k \leq t} F(x^k) - F^*$"),
+    "least_sq_grad_norm": Named(
+        "sq_grad_norm", "least", r"$\mathrm{E}\,\min_{k \leq t} \Vert\nabla F(x^k)\Vert^2$"
+    ),
     "weighted_sq_grad_norm": Named(
         "sq_grad_norm", "weighted", r"weighted mean of $\mathrm{E}\,\Vert\nabla F(x^k)\Vert^2$"
     ),
@@ -59,6 +65,15 @@ class OfPoint:
 
     def __call__(self, x: jax.Array, t: jax.Array) -> jax.Array:
         return self.function(x, t)
+
+
+def takes_t(function: Function) -> bool:
+    """Whether it needs a third argument, after x and the state."""
+    try:
+        inspect.signature(function).bind(None, None)
+    except TypeError:
+        return True
+    return False
 
 
 def is_averaged(metric: Metric) -> bool:
@@ -97,18 +112,22 @@ def _check_measurable(problem: Problem, name: str) -> None:
         missing = "F*. Pass constants={'f_star': ...}, or measure 'value' or 'sq_grad_norm'"
     elif quantity == "sq_distance" and problem.constants.x_star is None:
         missing = "x*. Pass x_star= to the problem"
-    elif at in ("mean", "weighted") and objective.estimated:
+    elif quantity == "sq_grad_norm" and problem.penalty is not None:
+        missing = "a smooth objective, since ∇F is not 0 at x*. Measure 'gap' or 'sq_distance'"
+    elif at in ("mean", "weighted", "least") and objective.estimated:
         missing = "F itself. Pass value= to the problem"
-    if (
-        missing
-        and needs_optimum(name)
-        and problem.analysis.non_negative
-        and problem.constants.convex
-    ):
-        missing = (
-            "x* and F*, which float64 cannot resolve on columns so nearly dependent. Standardise "
-            "them, set l2 above 0, or measure 'value'"
-        )
+    if missing and needs_optimum(name) and problem.constants.convex:
+        if not problem.unconstrained and problem.domain is not problem.ball:
+            missing = (
+                "x* and F* of the constrained problem, and none was certified. That takes a known "
+                "L, or the hinge or absolute loss; and mu above 0, a bounded domain or with_l1. "
+                "Standardise the columns, set l2 above 0, or measure 'value'"
+            )
+        elif problem.analysis.non_negative:
+            missing = (
+                "x* and F*, which float64 cannot resolve on columns so nearly dependent. "
+                "Standardise them, set l2 above 0, or measure 'value'"
+            )
     if missing:
         raise ValueError(f"the metric {name!r} needs {missing}.")
 
@@ -138,22 +157,20 @@ def resolve_one(problem: Problem, metric: Metric | None) -> tuple[str, Metric]:
     return next(iter(resolve(problem, metric).items()))
 
 
-def evaluate(
-    quantity: str, objective: Objective, optimum: Optimum | None, x: Params, key: jax.Array | None
-) -> jax.Array:
-    """One quantity at x. Only an objective that must be estimated uses `key`."""
-    if quantity == "sq_distance":
-        assert optimum is not None
-        return optax.tree.norm(optax.tree.sub(x, optimum.x), squared=True)
-    if objective.estimated:
+class Yardstick(NamedTuple):
+    """What the named quantities are computed from, on the device."""
+
+    objective: Objective
+    penalty: Penalty | None
+    optimum: Optimum | None
+
+    def evaluate(self, quantity: str, x: Params, key: jax.Array | None = None) -> jax.Array:
+        """Only an objective that must be estimated uses `key`."""
+        if quantity == "sq_distance" or not self.objective.estimated:
+            return quantity_at(quantity, *self, x)
         assert key is not None
-        return _estimate(quantity, objective, optimum, x, key)
-    if quantity == "sq_grad_norm":
-        return optax.tree.norm(objective.full_grad(x), squared=True)
-    if quantity == "gap":
-        assert optimum is not None
-        return objective.gap(x, optimum)
-    return objective.value(x)
+        estimate = _estimate(quantity, self.objective, self.optimum, x, key)
+        return estimate if self.penalty is None else estimate + self.penalty.value(x)
 
 
 def _estimate(
@@ -174,5 +191,5 @@ def sure_limit(problem: Problem, metric: Metric, reach: Floats) -> Floats | None
     if not isinstance(metric, str) or not needs_optimum(metric):
         return None
     if NAMED[metric].quantity == "gap":
-        return problem.analysis.gap_limit(problem.domain, reach)
+        return None if problem.penalty else problem.analysis.gap_limit(problem.domain, reach)
     return (reach + distance(problem.constants.x_star)) ** 2

@@ -53,6 +53,7 @@ BOWL = problems.quadratic([1.0, 4.0], noise=1.0)
 BALL = BOWL.on_ball(2.0)
 # μ = 3, each row's μ = 1, L_max = 3, n = 2, σ*² = 2, F* = 0.5, R² = 1 and Δ₀ = 1.5.
 ROWS = problems.least_squares([[2**0.5], [2**0.5]], [1.0, -1.0], l2=1.0, x0=[1.0])
+COIN = problems.quadratic([1.0], noise=1.0, noise_law="two_point").on_ball(1.0)  # D = G = 2
 BY_HAND = [
     (theorems.diminishing_step_gap(BOWL, 2.0, 10.0), 6, 25 / 16),
     (theorems.diminishing_step_unprojected(BOWL, 2.0, 10.0), 6, 20 / 16),
@@ -73,6 +74,14 @@ BY_HAND = [
     (theorems.random_reshuffling(ROWS.reshuffled(), 0.1), 2, 0.81 + 0.06),
     (theorems.accelerated(BOWL, 0.25), 2, 3.5 / 4 + 1),
     (theorems.multistage(BOWL, 2), 22, 5 / np.e / 4 + 0.5),
+    (theorems.proximal_step(BOWL.with_l1(1.0), 0.25), 1, 2 * 9 / 16 + 0.5 / 1.75),
+    (theorems.pl_fixed_step(BOWL, 0.25), 1, 1 + 2.5 * 0.75),
+    (theorems.momentum_average(BOWL, 0.1, 0.5), 4, (5 + 2.5) / 5 + 0.2),
+    (theorems.linear_decay(BALL, 32), 32, 2),
+    (theorems.adagrad_norm(BALL, 2.0), 65, 6),
+    (theorems.high_probability(COIN, 0.5, 1 - np.exp(-2)), 15, 0.25 + 1 + 2),
+    (theorems.local_steps(BOWL.across(4), 0.05, 6), 1, 1.9 + 0.05 + 0.2),
+    (theorems.compressed_steps(BOWL, 1 / 32), 32, 10 + 0.5 + 0.125),
 ]
 
 
@@ -97,9 +106,14 @@ def test_reshuffling_rules_out_every_theorem_that_needs_unbiased_samples():
 
 def test_the_applicable_bounds_share_a_figure():
     claims = jsgd.applicable_theorems(linear_problem("sigmoid"))
-    assert set(claims) == {"nonconvex_fixed_step", "nonconvex_diminishing_step", "pathwise_descent"}
+    assert set(claims) == {
+        "nonconvex_fixed_step",
+        "nonconvex_diminishing_step",
+        "pathwise_descent",
+        "compressed_steps",
+    }
     (ax,) = claims.plot().axes
-    assert len(ax.lines) == 2
+    assert len(ax.lines) == 3
     assert "strongly convex" in claims.unmet["fixed_step"][0]
 
 

@@ -22,7 +22,11 @@ MODULES = {
     if inspect.ismodule(module)
 }
 PUBLIC = [getattr(module, name) for module in MODULES.values() for name in module.__all__]
-PUBLIC += [f for name, f in vars(jsgd.Problem).items() if name[0] != "_" and f.__doc__]
+PUBLIC += [
+    f
+    for name, f in inspect.getmembers(jsgd.Problem, inspect.isfunction)
+    if name[0] != "_" and f.__doc__
+]
 
 
 def examples(page):

@@ -255,3 +255,10 @@ def test_variance_reduction(found):
 def test_looseness(found):
     bound, worst, measured = found["last bound, worst case and measured gap"]
     assert measured < found["a quadratic of the class attains"] <= worst < bound / 2
+
+
+def test_drift(found):
+    assert found["exponent in the period, like data"] == pytest.approx(1, abs=0.05)
+    assert found["exponent in the period, unlike data"] == pytest.approx(2, abs=0.05)
+    assert found["exponent in the heterogeneity"] == pytest.approx(1, abs=0.05)
+    assert found["largest error of the closed form"] < SIGMAS * (2 / 7 / 4096) ** 0.5

@@ -8,8 +8,9 @@ from pathlib import Path
 import jsgd
 
 LAYERS = """
-    _core _engine.compile.jaxprs schedules transforms problems _stats metrics _engine _linear _sdp
-    assumptions claims theorems plots _results _drivers datasets __init__ cli __main__
+    _core _engine.compile.jaxprs _engine.compile.polynomials schedules transforms problems _stats
+    metrics _engine _linear _sdp assumptions claims theorems plots _results
+    _drivers datasets __init__ cli __main__
 """.split()  # noqa: SIM905
 ROOT = Path(jsgd.__file__).parent
 SOURCES = {".".join(p.relative_to(ROOT).with_suffix("").parts): p for p in ROOT.rglob("*.py")}

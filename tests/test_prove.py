@@ -19,7 +19,8 @@ EXACT = {"variance": 0.0, "initial_distance": 1.0}
 NOISY = ProblemClass(mu=0.1, L=1.0, variance=1.0, initial_gap=1.0, initial_distance=1.0)
 OUT_OF_REACH = {
     "averaged_least_squares", "distance_lemma", "expected_descent", "pathwise_descent",
-    "polyak_step", "random_reshuffling", "saga_rate", "svrg_epochs",
+    "polyak_step", "random_reshuffling", "saga_rate", "svrg_epochs", "adagrad_norm",
+    "compressed_steps", "local_steps", "high_probability",
 }  # fmt: skip
 SHORT = {"horizon": (2, 12), "first_stage": (1, 8)}
 

@@ -36,6 +36,11 @@ METHODS = {
         optax.scale(size), jsgd.multistage_nesterov(1.0, 1.0, 2)
     ),
     "saga": jsgd.saga,
+    "proximal_sgd": jsgd.proximal_sgd,
+    "local_sgd": lambda size: jsgd.local_sgd(size, 3),
+    "error_feedback": lambda size: jsgd.error_feedback(jsgd.sgd(size), jsgd.random_k(3)),
+    "top_k": after_sgd(jsgd.top_k(6)),
+    "random_k": after_sgd(jsgd.random_k(3, unbiased=True)),
     "with_optax": lambda size: optax.chain(
         optax.clip(5.0), optax.trace(0.5), jsgd.sgd(size), jsgd.average_iterates()
     ),
@@ -75,7 +80,7 @@ class OneRow:
 def started(method, x):
     """As the drivers start it."""
     state = method.init(x)
-    return state.prepared(OneRow(), x) if hasattr(state, "prepared") else state
+    return state.prepared(x, row_table=OneRow(), workers=2) if hasattr(state, "prepared") else state
 
 
 @pytest.fixture(params=[False, True], ids=["float32", "float64"])
@@ -98,6 +103,8 @@ def stepper(method):
         x, state = carry
         extras = {"value": optax.tree.norm(x), "sample_grad": lambda x: x, "unknown": 1}
         extras["full_grad"] = lambda x: optax.tree.scale(0.9, x)
+        extras["worker_grads"] = lambda points: points
+        extras["prox"] = lambda x, size: optax.tree.scale(0.99, x)
         updates, state = method.update(x, state, x, row_table=OneRow(), **extras)
         return (optax.apply_updates(x, updates), state), None
 

@@ -39,7 +39,8 @@ def stored(tag: str) -> Callable[[T], T]:
 def is_saved(field: dataclasses.Field[Any], owner: object) -> bool:
     """An optional field is left out while it is empty."""
     if field.metadata.get("optional"):
-        return bool(getattr(owner, field.name))
+        value = getattr(owner, field.name)
+        return isinstance(value, np.ndarray) or bool(value)
     return field.metadata.get("saved", True)
 
 

@@ -68,6 +68,10 @@ def to_device(tree: T) -> T:
     return jax.tree.map(fresh, tree)
 
 
+def is_traced(tree: Tree) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
+
+
 def is_typed_key(leaf: object) -> bool:
     return isinstance(leaf, jax.Array) and jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 

@@ -24,6 +24,9 @@ MethodState: TypeAlias = Any
 Draw: TypeAlias = Any  # the random input of one step, or of a block of steps
 Data: TypeAlias = Any  # whatever NumPy reads as an array, or a SciPy sparse matrix
 
+Function: TypeAlias = Callable[..., Any]  # one of the user's
+Prox: TypeAlias = Callable[[Params, Scalar], Params]  # of a point and a step size
+
 Method: TypeAlias = optax.GradientTransformation
 Schedule: TypeAlias = Callable[..., Scalar]
 Iterate: TypeAlias = Callable[[Params, MethodState], Params] | None

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -21,13 +21,14 @@ from jsgd._core.types import (
     Steps,
 )
 from jsgd._drivers.provenance import run_settings, versions
-from jsgd._drivers.spending import Spending
+from jsgd._drivers.spending import Spending, first_state
 from jsgd._engine.ensemble import Ensemble, share_of
 from jsgd._results.comparison import Comparison
 from jsgd._stats.summary import Summary
 from jsgd.metrics import Metric
 from jsgd.problems import Problem
 from jsgd.problems.problem import as_problem
+from jsgd.transforms.cost import steps_per_round
 
 _VALUES_HELD = 2**22  # for each method, while the differences are taken
 
@@ -64,7 +65,7 @@ def gradient_evaluations(problem: Problem, method: Method, steps: Data) -> Float
 def _steps_within(problem: Problem, method: Method, budgets: Steps) -> Steps:
     """The most updates that each budget pays for."""
     spending = Spending.of(
-        problem, method, int(budgets[-1]) // problem.batch_size, int(budgets[-1])
+        problem, method, int(budgets[-1]) // problem.sampler.gradients, int(budgets[-1])
     )
     low, high = np.zeros_like(budgets), budgets + 1
     while np.any(high - low > 1):
@@ -74,12 +75,26 @@ def _steps_within(problem: Problem, method: Method, budgets: Steps) -> Steps:
     return low
 
 
+def _steps_of_rounds(problem: Problem, method: Method, rounds: Steps) -> Steps:
+    steps = rounds * steps_per_round(first_state(problem, method))
+    checks.integer("the steps that these rounds take", steps[-1], 1)
+    return steps
+
+
+_STEPS_FOR: dict[str, Callable[[Problem, Method, Steps], Steps]] = {
+    "steps": lambda problem, method, steps: steps,
+    "evaluations": _steps_within,
+    "rounds": _steps_of_rounds,
+}
+
+
 def compare(
     problem: Problem,
     methods: Mapping[str, Method | Contender],
     *,
     steps: int | None = None,
     evaluations: int | None = None,
+    rounds: int | None = None,
     seeds: int = 1024,
     key: KeyLike = 0,
     record: Record = None,
@@ -93,8 +108,9 @@ def compare(
         methods: optax transformations or `Contender`s, by name. The first is the baseline.
         steps: compares after equal numbers of updates, up to this one.
         evaluations: instead compares after equal numbers of single-example gradients.
-        record: as for `simulate`, in steps or in evaluations. The latter are evenly spaced
-            by default.
+        rounds: instead compares after equal numbers of rounds of communication. A step is one
+            round, unless a `Cost` in the state says otherwise, as that of `local_sgd` does.
+        record: as for `simulate`, in the same unit. Costs are evenly spaced by default.
         metric: one name or function.
         seeds: the number of trajectories.
         key: an integer or a JAX key.
@@ -106,10 +122,14 @@ def compare(
     >>> bool(result.difference("small").high[-1] < 0)
     True
     """
-    if (steps is None) == (evaluations is None):
-        raise ValueError("compare needs either steps or evaluations; got both or neither")
-    against = "evaluations" if steps is None else "steps"
-    horizon = checks.integer(against, evaluations if steps is None else steps, 1)
+    limits = {"steps": steps, "evaluations": evaluations, "rounds": rounds}
+    given = [unit for unit, limit in limits.items() if limit is not None]
+    if len(given) != 1:
+        raise ValueError(
+            f"compare needs either steps or evaluations or rounds; got {given or 'none'}"
+        )
+    (against,) = given
+    horizon = checks.integer(against, limits[against], 1)
     if record is None and steps is None:  # costs are read on a linear axis
         record = np.linspace(0, horizon, 41).astype(np.int64)
     grid = recorded_steps(record, horizon)
@@ -124,7 +144,7 @@ def compare(
         own = one.problem or problem
         measured = {name: one.metric or chosen}
         ensembles[str(label)] = Ensemble(own, one.method, key, measured, one.iterate, one.average)
-        stops[str(label)] = grid if against == "steps" else _steps_within(own, one.method, grid)
+        stops[str(label)] = _STEPS_FOR[against](own, one.method, grid)
 
     pairs = list(itertools.combinations(ensembles, 2))
     size = max(2, _VALUES_HELD // len(grid))

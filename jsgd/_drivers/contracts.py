@@ -1,9 +1,11 @@
 """Tests the promises that a problem's parts make, and that theorems take on trust."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
+import optax
 from jax.flatten_util import ravel_pytree
 
 from jsgd._core.closures import is_users
@@ -13,6 +15,7 @@ from jsgd._drivers.independence import ALPHA, TOLERANCE, of_objective, of_sample
 from jsgd._drivers.oracle import check_oracle, too_small
 from jsgd._engine.keys import describe_key
 from jsgd.assumptions import Hypothesis
+from jsgd.problems.objective import Optimum
 from jsgd.problems.problem import Problem, as_problem
 from jsgd.problems.sampling.randomness import sample_at
 
@@ -84,6 +87,15 @@ def _of_constants(problem: Problem, inside: Floats) -> Iterator[Hypothesis]:
     if k.non_negative and is_users(problem.analysis):
         each_loss = jax.vmap(lambda v: jax.vmap(lambda s: objective.loss(unravel(v), s))(samples))
         yield Hypothesis("every sample's loss is non-negative", bool(each_loss(inside).min() >= 0))
+    if k.gradient_bound is not None and samples is not None:
+
+        def longest(v: jax.Array) -> jax.Array:
+            return jax.vmap(lambda s: optax.tree.norm(sampler.grad(objective, unravel(v), s)))(
+                samples
+            ).max()
+
+        is_sure = jax.vmap(longest)(inside).max() <= k.gradient_bound * (1 + TOLERANCE)
+        yield Hypothesis(f"gradient_bound = {k.gradient_bound:g} is valid", bool(is_sure))
     if objective.has_loss and (k.mu_each is not None or k.L_max is not None):
 
         def of_sample(sample: Draw) -> tuple[float, float]:
@@ -107,17 +119,26 @@ def _of_constants(problem: Problem, inside: Floats) -> Iterator[Hypothesis]:
     if k.x_star is not None:
         best = ravel_pytree(to_device(k.x_star))[0]
         tried += [unravel(best + share * (v - best)) for v in inside for share in (1e-1, 1e-3)]
-    values = np.array([objective.value(x) for x in tried])
+    values = np.array([problem.value(objective.assemble(x)) for x in tried])
     rounding = TOLERANCE * (np.abs(values).min() + TOLERANCE * np.abs(values).max())
     if k.lower_bound is not None:
         yield Hypothesis(
             "F stays above f_star or lower_bound", values.min() >= k.lower_bound - rounding
         )
-    if k.optimum is not None and k.f_star is not None and is_users(objective):
+    if (
+        k.optimum is not None
+        and k.f_star is not None
+        and is_users(objective)
+        and type(k.optimum) is Optimum
+    ):
         gaps = np.array([objective.gap(x, to_device(k.optimum)) for x in tried])
         yield Hypothesis("gap is F − F*", np.allclose(gaps + k.f_star, values, TOLERANCE, rounding))
+    if k.pl is not None and k.f_star is not None:
+        slopes = np.array([distance(objective.full_grad(x)) for x in tried])
+        is_steep = slopes**2 * (1 + TOLERANCE) >= 2 * k.pl * (values - k.f_star - rounding)
+        yield Hypothesis(f"pl = {k.pl:g} is valid", is_steep.all())
     if k.optimum is not None and k.x_star is not None:
-        at_best = float(objective.value(to_device(k.x_star)))
+        at_best = float(problem.value(objective.assemble(k.x_star)))
         lowest = values.min() if k.f_star is None else min(values.min(), k.optimum.upper)
         yield Hypothesis("x_star attains the minimum", at_best <= lowest + rounding)
 
@@ -172,11 +193,12 @@ def check_contract(problem: Problem, *, key: KeyLike = 0) -> list[str]:
     rng = np.random.default_rng(describe_key(key))
     with jax.enable_x64(True):
         free, inside = _points(as_problem(problem), rng)
-        promises = [] if problem.unconstrained else [*_of_domain(problem, free, inside)]
-        if is_users(problem.sampler):
-            promises += of_sampler(problem, rng, key)
+        promises = [*_of_domain(problem, free, inside)] if problem.domain.is_restrictive else []
+        alone = dataclasses.replace(problem, sampler=problem.sampler.of_one_worker)
+        if is_users(alone.sampler):
+            promises += of_sampler(alone, rng, key)
         if is_users(problem.objective) and not problem.noiseless:
-            promises.append(of_objective(problem, key))
+            promises.append(of_objective(alone, key))
         if all(promises):  # the rest rely on these
             promises += _of_constants(problem, inside)
             has_truth = problem.objective.has_loss or not problem.objective.estimated

@@ -12,7 +12,6 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 
 from jsgd._core import checks
-from jsgd._core.closures import is_users
 from jsgd._core.trees import to_device
 from jsgd._core.types import Draw, Floats, KeyLike, Params
 from jsgd._engine.keys import as_key
@@ -125,11 +124,10 @@ def check_oracle(
         variance = spread(problem, keys[1])
         predicted = problem.variance_at(x)
         allowed = float(chance_margin(variance, alpha)[0])
-        if is_users(problem.sampler):  # its β is only a bound
+        if (beta := problem.constants.exact_beta) is None:
             predicted = math.nan
         elif predicted is None:
-            single = spread(problem.minibatch(1), keys[2])
-            beta = problem.constants.beta or 0.0
+            single = spread(problem.minibatch(1).across(1), keys[2])
             predicted = beta * float(single.mean[0])
             allowed += beta * float(chance_margin(single, alpha)[0])
     return _judge(problem, x, mean, bias, variance, predicted, allowed, alpha)

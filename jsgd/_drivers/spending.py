@@ -1,6 +1,7 @@
 """The single-example gradients that a method spends, from what it really calls."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ import optax
 from numpy.typing import ArrayLike
 
 from jsgd._core.trees import to_device
-from jsgd._core.types import Floats, Method
+from jsgd._core.types import Floats, Method, MethodState
 from jsgd._drivers.simulation import trajectory
 from jsgd._engine.keys import seed_key
 from jsgd._engine.methods import as_method, call_with_known_keywords
@@ -58,7 +59,7 @@ def _charged_if_differentiated(
 
 def _metered(problem: Problem, method: Method, pay: Callable[[int], None]) -> Method:
     inner = as_method(method)
-    batch = problem.batch_size
+    batch = problem.sampler.gradients
     prices = {"sample_grad": batch, "grad_fn": batch, "full_grad": problem.rows or 1}
 
     def update(grads: object, state: object, params: object, **extras: Any) -> object:
@@ -70,6 +71,11 @@ def _metered(problem: Problem, method: Method, pay: Callable[[int], None]) -> Me
 
         for name in prices.keys() & extras.keys():
             extras[name] = _charged(extras[name], prices[name], spend)
+        if "worker_grads" in extras:  # its first call stands in for the gradient that is given
+            calls = itertools.count()
+            extras["worker_grads"] = _charged(
+                extras["worker_grads"], batch, lambda *bill: spend(*bill) if next(calls) else None
+            )
         if "value_fn" in extras:
             extras["value_fn"] = _charged_if_differentiated(extras["value_fn"], batch, spend)
         result = call_with_known_keywords(inner.update, extras, grads, state, params)
@@ -108,6 +114,11 @@ def _extra_gradients(problem: Problem, method: Method, steps: int) -> Floats:
     return np.asarray(jax.lax.map(of_seed, jnp.arange(_SEEDS)))
 
 
+def first_state(problem: Problem, method: Method) -> MethodState:
+    with jax.enable_x64(True):
+        return as_method(method).init(to_device(as_problem(problem).x0))
+
+
 class Spending(NamedTuple):
     """`counted` has the mean of the extra gradients at each step, where a `Cost` falls short."""
 
@@ -121,24 +132,27 @@ class Spending(NamedTuple):
     ) -> "Spending":
         """Good for this many steps, or for as many as the budget pays for."""
         with jax.enable_x64(True):
-            declared = cls(problem, as_method(method).init(to_device(as_problem(problem).x0)))
+            declared = cls(problem, first_state(problem, method))
             if not _asks_for_gradients(problem, method):
                 return declared
             for watched in _WATCHED_STEPS:
                 watched = int(min(watched, max(steps, 1)))
                 extra = _extra_gradients(problem, method, watched)
-                totals = extra[:, -1] + problem.batch_size * watched
+                totals = extra[:, -1] + problem.sampler.gradients * watched
                 # A `Cost` is exact, where a count of random calls is only a mean over seeds.
                 doubt = _STANDARD_ERRORS * totals.std(ddof=1) / np.sqrt(_SEEDS)
                 promised = declared.within(watched)
-                if promised > problem.batch_size * watched and totals.mean() - doubt <= promised:
+                if (
+                    promised > problem.sampler.gradients * watched
+                    and totals.mean() - doubt <= promised
+                ):
                     return declared
                 if watched >= steps or totals.mean() > budget:
                     break
         return declared._replace(counted=extra.mean(axis=0))
 
     def within(self, steps: ArrayLike) -> Floats:
-        batch = self.problem.batch_size
+        batch = self.problem.sampler.gradients
         rows = self.problem.rows or 1
         declared = cost.evaluations(self.state, batch, rows, steps)
         if self.counted is None:

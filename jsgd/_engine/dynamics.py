@@ -1,5 +1,6 @@
 """One seed's run as pure functions. Every driver is a loop around these."""
 
+import functools
 import inspect
 from typing import Any, NamedTuple
 
@@ -11,12 +12,23 @@ from jsgd import metrics
 from jsgd._core import checks
 from jsgd._core.closures import is_users
 from jsgd._core.trees import to_device
-from jsgd._core.types import Average, Draw, Iterate, Method, MethodState, Params, Tree
-from jsgd._engine.keys import key_type, metric_key, update_stream, with_seed_in_keys
+from jsgd._core.types import (
+    Average,
+    Draw,
+    Function,
+    Iterate,
+    Method,
+    MethodState,
+    Params,
+    Prox,
+    Tree,
+)
+from jsgd._engine.keys import key_type, metric_key, start_key, update_stream, with_seed_in_keys
 from jsgd._engine.methods import as_method, call_with_known_keywords
 from jsgd.metrics import Metric, Metrics
 from jsgd.problems import Problem
 from jsgd.problems.objective import Objective
+from jsgd.problems.penalties import prox_of
 from jsgd.problems.problem import as_problem
 from jsgd.problems.sampling.randomness import sample_at
 from jsgd.problems.sampling.samplers import Sampler
@@ -34,7 +46,13 @@ class State(NamedTuple):
     average: MethodState  # None unless a metric needs it
     totals: dict[str, jax.Array]  # the running sums behind metrics such as "mean_gap"
     weighted: dict[str, Any]  # the averages behind "weighted_sq_grad_norm"
+    least: dict[str, jax.Array]  # so far, for metrics such as "least_gap"
     stream: jax.Array  # behind the `key` keyword
+
+
+class Maps(NamedTuple):
+    project: Projection  # after every update
+    prox: Prox  # for the method
 
 
 def _as_averager(average: Average) -> Method:
@@ -71,15 +89,21 @@ class Dynamics:
         self._named = [metrics.NAMED[m] for m in self.metrics.values() if isinstance(m, str)]
         needed = any(map(metrics.needs_optimum, self.metrics.values()))
         optimum = problem.constants.optimum if needed else None
-        self._objective, self._sampler, self._x0, self._domain, self._optimum = to_device(
-            (problem.objective, problem.sampler, problem.x0, problem.domain, optimum)
+        self._yardstick = to_device(metrics.Yardstick(problem.objective, problem.penalty, optimum))
+        self._objective = self._yardstick.objective
+        self._sampler, self._x0, self._domain = to_device(
+            (problem.sampler, problem.x0, problem.domain)
         )
+        prox = functools.partial(prox_of, self._yardstick.penalty, self._domain)
+        self.maps = Maps(self._domain.project, prox)
 
     @property
     def functions(self) -> list[object]:
         """All that a user may have written."""
-        parts = (self.problem.objective, self.problem.sampler, self.problem.domain)
-        own = [v for part in parts for v in vars(part).values()]
+        problem = self.problem
+        parts = (problem.objective, problem.sampler.of_one_worker, problem.domain)
+        optional = filter(None, (problem.penalty, problem.start))
+        own = [v for part in (*parts, *optional) for v in vars(part).values()]
         own += [v for part in filter(is_users, parts) for v in vars(type(part)).values()]
         return [self.method, self._iterate, self._averager, *self.metrics.values(), *own]
 
@@ -92,7 +116,9 @@ class Dynamics:
         )
 
     def start(self, key: jax.Array, x0: Params = None) -> State:
-        x0 = self._domain.project(self._x0 if x0 is None else x0)  # it may be outside by rounding
+        if x0 is None and self.problem.start is not None:
+            x0 = self.problem.start.draw(start_key(key), self._objective, self._x0)
+        x0 = self._domain.project(self._x0 if x0 is None else x0)
         method = self._prepared(with_seed_in_keys(self.method.init(x0), key), x0)
         method = jax.tree.map(_settled, method)
         averaged = any(map(metrics.is_averaged, self.metrics.values()))
@@ -105,7 +131,12 @@ class Dynamics:
             for m in self._named
             if m.at == "weighted"
         }
-        return State(zero_count(), x0, method, average, totals, weighted, update_stream(key))
+        least = {
+            m.quantity: self._evaluate(m.quantity, self.point(x0, method))
+            for m in self._named
+            if m.at == "least"
+        }
+        return State(zero_count(), x0, method, average, totals, weighted, least, update_stream(key))
 
     def _prepared(self, state: MethodState, x0: Params) -> MethodState:
         """Completes each part of a method's state whose shape depends on the problem."""
@@ -115,7 +146,7 @@ class Dynamics:
 
         def prepared(node: Tree) -> Tree:
             keywords = self._sampler.keywords(self._objective, self.sample_shapes())
-            return node.prepared(keywords.get("row_table"), x0)
+            return node.prepared(x0, **keywords)
 
         return jax.tree.map(lambda n: prepared(n) if waits(n) else n, state, is_leaf=waits)
 
@@ -135,15 +166,14 @@ class Dynamics:
         key = jax.ShapeDtypeStruct((), key_type())
         return _one_sample.eval_shape(self._sampler, self._objective, key)
 
-    def update(
-        self, state: State, grads: Params, sample: Draw, project: Projection | None = None
-    ) -> State:
-        extras = self._extras(state, grads, sample)
+    def update(self, state: State, grads: Params, sample: Draw, maps: Maps | None = None) -> State:
+        project, prox = maps or self.maps
+        extras = self.extras(state, grads, sample, prox)
         updates, method = call_with_known_keywords(
             self.method.update, extras, grads, state.method, state.params
         )
         updates = checks.shaped_like("the method's update", updates, state.params)
-        params = (project or self._domain.project)(optax.apply_updates(state.params, updates))
+        params = project(optax.apply_updates(state.params, updates))
         method = jax.tree.map(_in_precision_of, state.method, method)
 
         def including(average: MethodState, value: Params) -> MethodState:
@@ -158,9 +188,13 @@ class Dynamics:
             quantity: total + self._evaluate(quantity, self.point(state.params, state.method))
             for quantity, total in state.totals.items()
         }
-        return State(state.t + 1, params, method, average, totals, weighted, state.stream)
+        least = {
+            quantity: jnp.minimum(so_far, self._evaluate(quantity, self.point(params, method)))
+            for quantity, so_far in state.least.items()
+        }
+        return State(state.t + 1, params, method, average, totals, weighted, least, state.stream)
 
-    def _extras(self, state: State, grads: Params, sample: Draw) -> dict[str, Any]:
+    def extras(self, state: State, grads: Params, sample: Draw, prox: Prox) -> dict[str, Any]:
         """What a method may ask for by keyword. The compiler drops whatever it does not use."""
         objective = self._objective
         sampler = self._sampler
@@ -172,6 +206,7 @@ class Dynamics:
             return sampler.loss(objective, x, sample)
 
         extras = {"grad": grads, "sample_grad": sample_grad, **sampler.keywords(objective, sample)}
+        extras["prox"] = prox
         extras["key"] = jax.random.fold_in(state.stream, state.t)
         extras["grad_fn"] = lambda x, step: sample_grad(x)  # as optax.contrib.sam calls it
         if objective.has_loss:
@@ -184,7 +219,13 @@ class Dynamics:
         return extras
 
     def _evaluate(self, quantity: str, x: Params, key: jax.Array | None = None) -> jax.Array:
-        return metrics.evaluate(quantity, self._objective, self._optimum, x, key)
+        return self._yardstick.evaluate(quantity, x, key)
+
+    def apply(self, function: Function, state: State) -> Tree:
+        """A user's function of x, the method's state and perhaps t."""
+        x = self._objective.assemble(self.point(state.params, state.method))
+        t = [state.t] if metrics.takes_t(function) else []
+        return jax.tree.map(jnp.asarray, function(x, state.method, *t))
 
     def measure(self, state: State, key: jax.Array) -> dict[str, jax.Array]:
         x = self.point(state.params, state.method)
@@ -194,14 +235,15 @@ class Dynamics:
             if isinstance(metric, metrics.OfPoint):
                 return metric(averaged_iterate(state.average) if metric.is_averaged else x, state.t)
             if not isinstance(metric, str):
-                value = metric(self._objective.assemble(x), state.method)
-                return jax.tree.map(jnp.asarray, value)
+                return self.apply(metric, state)
             quantity, at, _ = metrics.NAMED[metric]
             if at == "mean":  # there is nothing to average at t = 0, so it takes the first term
                 first = jax.lax.cond(
                     state.t == 0, lambda: self._evaluate(quantity, x), lambda: jnp.zeros(())
                 )
                 return (first + state.totals[quantity]) / jnp.maximum(state.t, 1)
+            if at == "least":
+                return state.least[quantity]
             if at == "weighted":
                 return averaged_iterate(state.weighted[quantity])
             point = averaged_iterate(state.average) if at == "average" else x

@@ -33,6 +33,7 @@ from jsgd._engine.run.checkpoints import Checkpoint, Saver
 from jsgd._engine.run.dispatch import run_locally
 from jsgd._engine.run.groups import GroupRunner, Pace, Totals
 from jsgd._engine.run.planning import for_run, plan, worker_count
+from jsgd._engine.suitability import check_penalty_is_met
 from jsgd._stats.summary import Summary
 from jsgd.metrics import Metrics
 from jsgd.problems import Problem
@@ -75,6 +76,7 @@ class Ensemble:
         with jax.enable_x64(True):
             self.key = as_key(key)
             self.dynamics = Dynamics(problem, method, metrics, iterate, average)
+            check_penalty_is_met(self.dynamics, self.key)
         self._is_plain = plain.is_selected.get()
         if self._is_plain:
             return

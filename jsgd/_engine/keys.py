@@ -14,6 +14,7 @@ from jsgd._core.types import Array, KeyLike, MethodState, Tree
 _METHOD_STREAM = np.uint32(2**32 - 1)  # far from the indices that `split` uses
 _METRIC_STREAM = np.uint32(2**32 - 2)
 _UPDATE_STREAM = np.uint32(2**32 - 3)
+_START_STREAM = np.uint32(2**32 - 4)
 
 
 def _is_raw_key(leaf: Tree) -> bool:
@@ -64,6 +65,10 @@ def seed_key(key: KeyLike, seed: int | Array) -> jax.Array:
 
 def metric_key(key: jax.Array, t: int | Array) -> jax.Array:
     return jax.random.fold_in(jax.random.fold_in(key, _METRIC_STREAM), t)
+
+
+def start_key(key: jax.Array) -> jax.Array:
+    return jax.random.fold_in(key, _START_STREAM)
 
 
 def update_stream(key: jax.Array) -> jax.Array:

@@ -58,11 +58,12 @@ def call_with_known_keywords(
 
 
 def _with_named_keywords(plain: Method) -> optax.GradientTransformationExtraArgs:
-    """optax gives a plain transformation no keywords. It gets `key`, and those that it requires."""
+    """optax gives a plain transformation no keywords. It gets `key`, `prox` and those it needs."""
     parameters = inspect.signature(plain.update).parameters.values()
     wanted = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is p.empty}
-    if any(p.name == "key" or p.kind is p.VAR_KEYWORD for p in parameters):
-        wanted.add("key")
+    for name in ("key", "prox"):
+        if any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters):
+            wanted.add(name)
 
     def update(
         grads: Params, state: MethodState, params: Params = None, **extras: Any

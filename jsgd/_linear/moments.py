@@ -36,6 +36,7 @@ class System(Node):
     beta: Scalar
     curvatures: Tree
     x0: Params
+    scatter: Array | None  # the covariance of a start that is drawn
     x_star: Params
     sizes: Array  # of what was rounded on the way to each coordinate of x⁰ − x*
     jitter: Jitter | None = None
@@ -53,10 +54,12 @@ def _initial(system: System) -> Moments:
     mean = origin[:, None] * (system.x0 - system.x_star)
     shape = (len(origin), *mean.shape, *(system.x0.shape if system.noise.dense else ()))
     covariance = jnp.zeros(shape)
+    if system.scatter is not None:
+        covariance += jnp.tensordot(jnp.outer(origin, origin), system.scatter, 0)
     if system.jitter is not None:
         variances = system.jitter.start * system.sizes**2
         spread = jnp.diag(variances) if system.noise.dense else variances
-        covariance = jnp.tensordot(jnp.outer(origin, origin), spread, 0)
+        covariance += jnp.tensordot(jnp.outer(origin, origin), spread, 0)
     return Moments(state, origin, mean, covariance)
 
 

@@ -12,6 +12,7 @@ from jsgd._engine import seeding
 from jsgd._engine.dynamics import Dynamics
 from jsgd._linear.noise import NotExactError
 from jsgd._linear.staged import LinearMethod
+from jsgd.problems.classes import ProblemClass
 from jsgd.problems.quadratics.models import quadratic
 
 _CHUNK = 1024
@@ -46,16 +47,23 @@ def _chunk(method: LinearMethod, clocks: list[jax.Array]) -> tuple[list[jax.Arra
 
 
 def _linear(
-    method: Method, iterate: Iterate, average: Average, is_averaged: bool, size: int
+    method: Method,
+    iterate: Iterate,
+    average: Average,
+    is_averaged: bool,
+    is_projected: bool,
+    size: int,
 ) -> LinearMethod:
     # No coordinate is like another, so a method that asks for more gradients is not proved.
     stand_in = quadratic(np.arange(1.0, size + 1), noise=1.0, x_star=np.arange(1.0, size + 1))
     metric = "gap_of_average" if is_averaged else "value"
     try:
-        return LinearMethod.of(Dynamics(stand_in, method, metric, iterate, average))
+        return LinearMethod.of(Dynamics(stand_in, method, metric, iterate, average), is_projected)
     except NotExactError as error:
         allowed = "It may only add up multiples of its state and of the one gradient it is given"
         raise NotExactError(f"{error}. {allowed}") from None
+    except jax.errors.UnexpectedTracerError:
+        raise NotExactError("the method calls prox inside a branch or a loop") from None
     except (TypeError, IndexError) as error:
         raise NotExactError(
             f"the method must run on any problem; in {size} dimensions it raised {error!r}"
@@ -81,12 +89,30 @@ def _shares(rows: Floats, readout: Floats) -> Floats:
     return np.where(is_mix, share, np.nan)
 
 
+def _check_prox(next_x: Floats, of_prox: Floats, travel: Floats, is_penalised: bool) -> None:
+    """The programs take what is removed for `travel` times a subgradient at the next iterate."""
+    if not of_prox.size:
+        if is_penalised:
+            raise NotExactError("the method ignores the non-smooth term; use proximal_sgd")
+    elif not np.allclose(of_prox[:, 0], next_x, _SAME, _SAME):
+        raise NotExactError("the result of prox must be the next iterate")
+    elif is_penalised and not np.allclose(of_prox[:, 1, 0], travel, _SAME, 0):
+        raise NotExactError("the step size of prox must be that of the gradient")
+
+
 def recurrence_of(
-    method: Method, steps: int, iterate: Iterate, average: Average, is_averaged: bool
+    method: Method,
+    steps: int,
+    iterate: Iterate,
+    average: Average,
+    is_averaged: bool,
+    every: ProblemClass,
 ) -> Recurrence:
     """Raises `NotExactError` unless the method is linear, and blind to the origin and dimension."""
     with jax.enable_x64(True), seeding.no_host_draws([method, iterate, average]):
-        linear, wider = (_linear(method, iterate, average, is_averaged, size) for size in (2, 3))
+        linear, wider = (
+            _linear(method, iterate, average, is_averaged, every.projected, size) for size in (2, 3)
+        )
         (first, table), other = _tables(linear, steps), _tables(wider, steps)
         is_steady = linear.is_steady
     if not np.isfinite(table[:-1]).all():
@@ -111,6 +137,7 @@ def recurrence_of(
             "the method treats x = 0 specially, as weight decay does, so its worst case depends on "
             "where x* is. Count the decay as part of F, in mu and L"
         )
+    _check_prox(table[:-1, 0], table[:-1, count : -1 - is_averaged], travel, every.penalised)
     share = _shares(table[:, :count], readout)
     return Recurrence(
         origin, carry[:-1], push[:-1], removal[:-1], readout, share, travel, is_steady

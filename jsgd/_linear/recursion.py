@@ -15,10 +15,24 @@ from jsgd.metrics import NAMED, Metrics, resolve
 from jsgd.problems import Problem
 from jsgd.problems.problem import as_problem
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis
+from jsgd.problems.quadratics.spectrum import Spectrum
+from jsgd.problems.starts import spread_at_start
 
 _COLUMNS = {"sq_distance": 0, "gap": 1, "value": 1, "sq_grad_norm": 2}
 _JITTER = 1e-11  # far above rounding, and too small to compound
 _OVERFLOWING = 1e150
+
+
+def _start_of(problem: Problem, hessian: Spectrum, is_dense: bool) -> tuple[Floats, Floats | None]:
+    """Its mean, and any covariance in the eigenbasis."""
+    if problem.start is None:
+        return problem.x0, None
+    if (spread := spread_at_start(problem)) is None:
+        raise NotExactError(
+            "the start's moments are unknown; give starting_at its mean and covariance"
+        )
+    root = hessian.into_basis(spread.root)
+    return spread.mean, root.T @ root if is_dense else np.sum(root**2, axis=0)
 
 
 class Recursion:
@@ -34,7 +48,7 @@ class Recursion:
         for name, metric in resolve(problem, metrics).items():
             if not isinstance(metric, str):
                 raise NotExactError(f"the metric {name!r} is a function, not a named metric")
-            if NAMED[metric].at == "weighted":
+            if NAMED[metric].at in ("weighted", "least"):
                 raise NotExactError(f"the metric {name!r} is not covered")
             self._named[name] = NAMED[metric]
         averaged = any(metric.at == "average" for metric in self._named.values())
@@ -44,13 +58,15 @@ class Recursion:
             )
             self.method = LinearMethod.of(dynamics)
         hessian = self._analysis.hessian
-        sizes = np.abs(problem.x0) + np.abs(self._analysis.minimiser)
+        x0, scatter = _start_of(problem, hessian, noise.dense)
+        sizes = np.abs(x0) + np.abs(self._analysis.minimiser)
         self._system = moments.System(
             self.method,
             noise,
-            problem.constants.beta or 0.0,
+            problem.constants.exact_beta or 0.0,
             hessian.values.copy(),
-            hessian.into_basis(problem.x0).copy(),
+            hessian.into_basis(x0).copy(),
+            scatter,
             hessian.into_basis(self._analysis.minimiser).copy(),
             sizes if hessian.basis is None else np.full_like(sizes, np.linalg.norm(sizes)),
         )

@@ -7,11 +7,11 @@ import jax
 import jax.numpy as jnp
 
 from jsgd._core.trees import Node, static
-from jsgd._core.types import Draw
+from jsgd._core.types import Draw, Scalar
 from jsgd._engine import seeding
 from jsgd._engine.compile.kernel import check_steady, varying_outputs
 from jsgd._engine.compile.staging import Staged, stage
-from jsgd._engine.dynamics import Dynamics, State
+from jsgd._engine.dynamics import Dynamics, Maps, State
 from jsgd._engine.keys import key_type
 from jsgd._linear.linearity import LINEAR, ZERO, Unproved, kinds_of_outputs
 from jsgd._linear.noise import NotExactError
@@ -26,8 +26,12 @@ class LinearMethod(Node):
     slots: tuple[int, ...] = static()
 
     @classmethod
-    def of(cls, dynamics: Dynamics) -> "LinearMethod":
-        """Raises `NotExactError` unless linearity is proved."""
+    def of(cls, dynamics: Dynamics, is_projected: bool = False) -> "LinearMethod":
+        """Raises `NotExactError` unless linearity is proved.
+
+        If the problem `is_projected` and the method calls `prox`, that is what removes. The first
+        two points are then its result, and its step size times the parameters.
+        """
 
         def transition(
             state: State, grads: jax.Array, removed: jax.Array, sample: Draw
@@ -35,7 +39,19 @@ class LinearMethod(Node):
             points = [dynamics.point(state.params, state.method)]
             if state.average is not None:
                 points.append(averaged_iterate(state.average))
-            return dynamics.update(state, grads, sample, lambda x: x - removed), points
+            of_prox: list[jax.Array] = []
+
+            def prox(x: jax.Array, step_size: Scalar) -> jax.Array:
+                if of_prox:
+                    raise NotExactError("the method calls prox twice in a step")
+                of_prox.extend([x - removed, step_size * state.params])
+                return of_prox[0]
+
+            maps = Maps(
+                lambda x: x if of_prox else x - removed,
+                prox if is_projected else dynamics.maps.prox,
+            )
+            return dynamics.update(state, grads, sample, maps), [*of_prox, *points]
 
         x = jax.ShapeDtypeStruct(dynamics.problem.x0.shape, jnp.float64)
         start, state = stage(dynamics.start, jax.ShapeDtypeStruct((), key_type()), x)

@@ -32,7 +32,7 @@ class Comparison(Result, tag="Comparison"):
     """What `compare` returns. `comparison[name]` has a method's `mean` and `stderr` along `at`.
 
     Attributes:
-        against: "steps" or "evaluations", the unit of `at`.
+        against: "steps", "evaluations" or "rounds", the unit of `at`.
         steps: for each method, how many updates it had made at each of `at`.
         diverged: for each method, how many seeds diverged.
     """
@@ -87,7 +87,8 @@ class Comparison(Result, tag="Comparison"):
             shown = self.difference(name) if differences else curve
             label = name + f" ({self.diverged[name]} diverged)" * bool(self.diverged[name])
             lines.append(Line.with_interval(label, self.at, shown.mean, shown.stderr))
-        xlabel = STEP if self.against == "steps" else "gradient evaluations"
+        costs = {"evaluations": "gradient evaluations", "rounds": "rounds of communication"}
+        xlabel = costs.get(self.against, STEP)
         relative = as_text(f"{self.metric}, minus that of {lines[0].label}")
         ylabel = relative if differences else metric_label(self.metric)
         log = not differences and not any(np.any(line.y < 0) for line in lines)

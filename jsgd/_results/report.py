@@ -15,7 +15,8 @@ from jsgd._stats.rule import Verdict
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CURVES = ("mean", "stderr", "lower", "upper", "exact", "bound")
+_OPTIONAL = {"optional": True}
+_CURVES = ("mean", "stderr", "quantile", "lower", "upper", "exact", "bound")
 _RUNS_SHOWN = 4
 
 
@@ -53,6 +54,8 @@ class Report(Result, tag="Report"):
         bound: the claim's bound; infinite where none is asserted.
         band_reliable: False if one seed dominates, so that the band may miss the mean.
         pathwise: whether the claim is about every path. The band is then the range of the seeds.
+        probability: that of the claim, if it has one. `quantile` and its band then stand in for
+            the mean, and `simultaneous` says whether it covers all steps at once.
         settings: with `versions`, what is needed to repeat the run.
     """
 
@@ -78,8 +81,11 @@ class Report(Result, tag="Report"):
     bound: Floats | None = None
     band_reliable: bool = True
     pathwise: bool = False
+    probability: float | None = dataclasses.field(default=None, metadata=_OPTIONAL)
+    simultaneous: bool = dataclasses.field(default=False, metadata=_OPTIONAL)
+    quantile: Floats | None = dataclasses.field(default=None, metadata=_OPTIONAL)
     coverage: dict[str, list[list[int]]] = dataclasses.field(
-        default_factory=dict, metadata={"optional": True}
+        default_factory=dict, metadata=_OPTIONAL
     )
     seconds: float = 0.0
     settings: dict[str, Any]
@@ -101,7 +107,7 @@ class Report(Result, tag="Report"):
     def last_ratio(self) -> tuple[int, float] | None:
         """The last step where the bound is asserted, and measured/bound there."""
         sampled = self.upper if self.pathwise else self.mean
-        measured = sampled if self.exact is None else self.exact
+        measured = next((c for c in (self.quantile, self.exact, sampled) if c is not None), None)
         if measured is None or self.bound is None:
             return None
         last = np.flatnonzero(self.bound < np.inf)[-1]
@@ -121,6 +127,9 @@ class Report(Result, tag="Report"):
             steps = self.settings["steps"]
             seeds = self.settings["seeds"]
             what = f"{self.metric} on every path drawn" if self.pathwise else self.metric
+            if self.probability is not None:
+                when = "at all steps at once" if self.simultaneous else "at each step"
+                what += f" with probability {self.probability:.12g} {when}"
             lines.append(("run", f"{what}, {steps} steps, {seeds} seeds, {self.seconds:.2g} s"))
             last, ratio = self.last_ratio
             ending = "" if last == self.tightest_step else f"; {ratio:.3g} at step {last}"
@@ -148,22 +157,32 @@ class Report(Result, tag="Report"):
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws the mean, its band and the bound on `ax`, or on new axes, and returns them."""
         from jsgd.plots.lines import Band, Line, plot_lines, plot_message
-        from jsgd.plots.style import STEP, metric_label
+        from jsgd.plots.style import MEAN, STEP, metric_label
 
         title = f"{self.claim}: {self.outcome}\n{self.problem}"
         if self.bound is None:
             return plot_message(self.reason, ax, title)
         lines = []
+        level = f"{100 * (1 - self.settings['alpha']):g}% band"
+        band = Band(
+            self.lower,
+            self.upper,
+            "range of the seeds" if self.pathwise else level,
+            self.band_reliable,
+        )
+        if self.quantile is not None:
+            name = f"{self.probability:.12g} quantile of {self.settings['seeds']} seeds"
+            lines.append(Line(name, self.steps, self.quantile, band))
         if self.mean is not None:
-            level = f"{100 * (1 - self.settings['alpha']):g}% band"
-            label = "range of the seeds" if self.pathwise else level
-            band = Band(self.lower, self.upper, label, self.band_reliable)
             name = f"mean of {self.settings['seeds']} seeds"
             lines.append(Line(name, self.steps, self.mean, band, is_joined=self.exact is None))
         if self.exact is not None:
             lines.append(Line("exact", self.steps, self.exact))
         lines.append(Line.bound("bound", self.steps, self.bound))
-        return plot_lines(lines, ax, STEP, metric_label(self.metric), title)
+        label = metric_label(self.metric)
+        return plot_lines(
+            lines, ax, STEP, label.replace(MEAN, "") if self.probability else label, title
+        )
 
     def sections(self) -> list[Section]:
         curves = {name: getattr(self, name) for name in _CURVES}
@@ -172,4 +191,6 @@ class Report(Result, tag="Report"):
         shared = {name: getattr(self, name) for name in names}
         shared |= {"use_exact" if k == "exact" else k: v for k, v in self.settings.items()}
         shared["versions"] = self.versions
+        if self.probability is not None:
+            shared |= {"probability": self.probability, "simultaneous": self.simultaneous}
         return [Section({"step": self.steps, **columns}, shared)]

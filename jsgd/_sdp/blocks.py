@@ -44,6 +44,7 @@ class Block:
         self._mu = self._every.mu or 0.0
         self.unknowns = Unknowns(len(walk.vectors), len(walk.values))
         groups = [*self._of_function(), *self._of_noise(), *self._of_start(), *self._of_domain()]
+        groups += self._of_pl()
         forms = Tracked.stacked([group.forms for group in groups])
         counts = [len(group.forms.value) for group in groups]
         is_used = forms.value.any(axis=1)
@@ -163,3 +164,8 @@ class Block:
             weights = np.array([list(walk.mixture.values())], float)
             mixed = Tracked(weights @ parts.value, weights @ parts.size)
             yield Constraints(self.places([last]).rise.minus(mixed))
+
+    def _of_pl(self) -> Iterator[Constraints]:
+        if (pl := self._every.pl) and pl > self._mu:
+            gap, slope = (self.quantity(name, self.walk.points) for name in ("gap", "sq_grad_norm"))
+            yield Constraints(gap.times(2 * pl).minus(slope))

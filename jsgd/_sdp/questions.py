@@ -106,6 +106,8 @@ class Question:
             raise ValueError(
                 "a projected class must be convex, with initial_distance, diameter or mu"
             )
+        if every.penalised and self.tilt != Tilt.FREE:
+            raise ValueError("a class with a non-smooth term must have L, and no second_moment")
         if self.quantity == "sq_distance" and not every.convex:
             raise ValueError("without convexity the distance to x* has no meaning; use 'gap'")
         if self.quantity == "sq_grad_norm" and (every.projected or every.L is None):

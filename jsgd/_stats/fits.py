@@ -6,18 +6,56 @@ import numpy as np
 import scipy.special
 
 from jsgd._core import checks
-from jsgd._core.types import Data
+from jsgd._core.types import Data, Floats
+
+_LEAST_BEND = 0.02
 
 
 class Rate(NamedTuple):
-    """y ∝ x^exponent, with a 95% interval from `low` to `high`."""
+    """y ∝ x^exponent, with a 95% interval from `low` to `high`. It says if no power law `fits`."""
 
     exponent: float
     low: float
     high: float
 
+    @property
+    def fits(self) -> bool:
+        """False if the exponent changes along the range by more than 0.02, and beyond chance."""
+        return True
+
     def __str__(self) -> str:
         return f"{self.exponent:z.3f} [{self.low:z.3f}, {self.high:z.3f}]"
+
+
+class _BentRate(Rate):
+    ends: tuple[float, float]
+
+    @property
+    def fits(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        first, last = self.ends
+        drift = f"the exponent goes from {first:z.3f} to {last:z.3f}"
+        return f"{super().__str__()}, but a power law does not fit: {drift}"
+
+    def __repr__(self) -> str:
+        return f"Rate({self})"
+
+
+def _with_any_bend(rate: Rate, x: Floats, y: Floats, stderr: Floats | None) -> Rate:
+    """Lets the exponent change linearly along log x."""
+    if len(np.unique(x)) < 4:
+        return rate
+    place = np.log(x) - (np.log(x.min()) + np.log(x.max())) / 2
+    half = place.max()
+    middle, bend = fit_exponents(np.exp(np.column_stack([place, (place / half) ** 2])), y, stderr)
+    if bend.low <= 0 <= bend.high or abs(4 * bend.exponent / half) <= _LEAST_BEND:
+        return rate
+    bent = _BentRate(*rate)
+    change = 2 * bend.exponent / half
+    bent.ends = (middle.exponent - change, middle.exponent + change)
+    return bent
 
 
 def fit_exponents(factors: Data, y: Data, stderr: Data = None) -> list[Rate]:
@@ -49,6 +87,9 @@ def fit_rate(x: Data, y: Data, stderr: Data = None) -> Rate:
 
     >>> print(fit_rate([1, 4, 16], [6, 3, 1.5]))
     -0.500 [-0.500, -0.500]
+    >>> t = np.geomspace(100, 10_000, 20)
+    >>> fit_rate(t, np.log(t) / t).fits
+    False
     """
     x = checks.finite_array("x", x, (1,))
     y = checks.finite_array("y", y, (1,))
@@ -58,4 +99,4 @@ def fit_rate(x: Data, y: Data, stderr: Data = None) -> Rate:
     if min(x.min(), y.min()) <= 0:
         raise checks.refuse("x and y", "positive", min(x.min(), y.min()))
     errors = None if stderr is None else checks.finite_array("stderr", stderr, (1,))
-    return fit_exponents(x, y, errors)[0]
+    return _with_any_bend(fit_exponents(x, y, errors)[0], x, y, errors)

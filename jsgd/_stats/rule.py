@@ -73,16 +73,16 @@ def _violation(
     with np.errstate(all="ignore"):
         excess = np.where(thresholds.bound > 0, measured / thresholds.bound, np.inf)
     first = int(np.argmax(violated))
-    value, bound = _told_apart(measured[first], thresholds.bound[first])
+    value, bound = told_apart(measured[first], thresholds.bound[first])
     reason = f"At step {thresholds.steps[first]} {what} is {value}, above the bound of {bound}."
     worst = np.nanmax(excess[violated], initial=0.0)
     if 1 < worst < np.inf:
-        reason += f" The bound would have to be {_told_apart(worst, 1.0)[0]} times as large."
+        reason += f" The bound would have to be {told_apart(worst, 1.0)[0]} times as large."
     reason += " Check its constants, and whether a hypothesis is missing."
     return Decision(Verdict.VIOLATED, evidence, reason)
 
 
-def _told_apart(a: float, b: float) -> tuple[str, str]:
+def told_apart(a: float, b: float) -> tuple[str, str]:
     """With enough digits to differ."""
     digits = next((n for n in range(4, 17) if f"{a:.{n}g}" != f"{b:.{n}g}"), 4)
     return f"{a:.{digits}g}", f"{b:.{digits}g}"
@@ -108,7 +108,7 @@ def not_finite(step: int) -> str:
 
 
 def _within_rounding(thresholds: Thresholds, measured: Floats, row: int, what: str) -> str:
-    value, bound = _told_apart(measured[row], thresholds.bound[row])
+    value, bound = told_apart(measured[row], thresholds.bound[row])
     step = thresholds.steps[row]
     if measured[row] < 2 * thresholds.bound[row]:
         remedy = f"Allow a slack of {1.5 * (measured[row] / thresholds.bound[row] - 1):.2g}"

@@ -75,8 +75,10 @@ def _small(theorem: str) -> list[Callable[[], Problem]]:
     """Problems to try in turn. Few shapes serve the whole catalogue, so little is compiled."""
     if theorem.startswith("nonconvex"):
         return [lambda: _wines("sigmoid", 0.1)]
-    if theorem in ("window_average", "last_iterate_convex"):
-        line = problems.two_sided(slope=(1.0, 1.0), noise=0.1, x0=4.0)
+    if theorem == "proximal_step":
+        return [lambda: _wines("logistic", 1.0).with_l1(0.05)]
+    if theorem in ("window_average", "last_iterate_convex", "adagrad_norm", "high_probability"):
+        line = problems.two_sided(slope=(1.0, 1.0), noise=0.1, x0=4.0, noise_law="two_point")
         return [lambda: line.on_ball(2.25, center=1.75)]
     if theorem == "svrg_epochs":  # it would cancel additive noise outright
         return [lambda: _wines("least_squares", 1.0)]
@@ -85,6 +87,7 @@ def _small(theorem: str) -> list[Callable[[], Problem]]:
         lambda: problems.two_sided((1.0, 1.0), (1.0, 1.0), noise=1.0, x0=4.0).on_ball(
             2.5, center=1.5
         ),
+        lambda: problems.quadratic([1.0, 4.0], noise=1.0, x0=[10.0, 10.0]).across(4),
         lambda: problems.streaming_regression([1.0, 2.0], noise=1.0, x0=[10.0, 10.0]),
         lambda: _wines("least_squares", 1.0),
         lambda: _wines("least_squares", 1.0).reshuffled(),

@@ -23,6 +23,7 @@ _MARKERS = "os^Dvx"
 BOUND: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2}
 """The style of a bound."""
 STEP = "step $t$"
+MEAN = r"\mathrm{E}\,"  # as the labels of the metrics write it
 TITLE_WIDTH = 56
 
 

@@ -12,7 +12,8 @@ import numpy as np
 from jsgd._core.precision import ROUNDING
 from jsgd._core.types import Floats, Params
 from jsgd.problems.domains import Ball, Domain
-from jsgd.problems.objective import AdditiveNoise, Optimum
+from jsgd.problems.objective import AdditiveNoise, Minorant, Optimum
+from jsgd.problems.penalties import Penalty
 
 
 class NoMinimiserError(ValueError):
@@ -52,19 +53,21 @@ class SlopeLimit(NamedTuple):
 class Analysis:
     """The base for what is known of an objective. Whatever you do not set is `None`: unknown.
 
-    Set any of the [constants](../constants.md) `convex`, `mu`, `mu_each`, `L`, `L_max`,
+    Set any of the [constants](../constants.md) `convex`, `mu`, `pl`, `mu_each`, `L`, `L_max`,
     `lower_bound`, `non_negative` and, for one draw, `variance_at_optimum` as attributes. The others
     come from the methods, which work on the host. `beta` is the batch's variance factor.
     """
 
     convex: bool | None = None
     mu: float | None = None
+    pl: float | None = None
     mu_each: float | None = None
     L: float | None = None
     L_max: float | None = None
     lower_bound: float | None = None
     variance_at_optimum: float | None = None  # of one draw
     non_negative = False
+    is_quadratic = False
     slope_limit: SlopeLimit | None = None
     supplied: tuple[str, ...] = ()
     weights: Floats | float = 1.0  # of each row's loss in a draw
@@ -94,6 +97,14 @@ class Analysis:
         """The same for E‖g‖²."""
         return None
 
+    def gradient_bound(self, ball: Ball) -> float | None:
+        """A bound on ‖g‖ for every single draw, over the ball."""
+        return None
+
+    def minorant(self, domain: Domain, penalty: Penalty | None) -> Minorant | None:
+        # One that is tight at the minimiser, where F has kinks.
+        return None
+
     def frontier(self, beta: float) -> Frontier | None:
         variance = finite_or_none(self.variance(beta, Ball(math.inf)))
         return None if variance is None else Frontier(1.0, lambda c: variance)
@@ -112,6 +123,10 @@ class Analysis:
 
     def leaving(self, domain: Domain) -> "Analysis":
         # For when this domain is replaced.
+        return self
+
+    def with_penalty(self) -> "Analysis":
+        # For when a non-smooth term is added.
         return self
 
     def importance(self) -> Floats | None:
@@ -135,6 +150,7 @@ class AdditiveAnalysis(Analysis, abc.ABC):
     """For noise of this total variance, added to the gradient."""
 
     def __init__(self, objective: AdditiveNoise, noise: float) -> None:
+        self._loudest = objective.loudest
         self.variance_at_optimum = noise if objective.law.has_variance or not noise else None
 
     @abc.abstractmethod
@@ -150,3 +166,6 @@ class AdditiveAnalysis(Analysis, abc.ABC):
     def second_moment(self, beta: float, ball: Ball) -> float | None:
         variance = self.variance(beta, ball)
         return None if variance is None else self.steepest(ball) ** 2 + variance
+
+    def gradient_bound(self, ball: Ball) -> float:
+        return self.steepest(ball) + self._loudest

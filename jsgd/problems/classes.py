@@ -6,7 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import cast
 
-import jax
 import numpy as np
 
 from jsgd._core import checks
@@ -20,7 +19,15 @@ from jsgd.problems.problem import Problem, as_problem
 _PAIRS_KEPT = (1.0, 1.05, 1.25, 2.0, 4.0, 16.0, 256.0)  # multiples of c_min
 _SMALLEST, _LARGEST = 1e-30, 1e30
 _SLACK = 1 + 1e-12
-_UPPER_BOUNDS = ("L", "L_max", "variance", "variance_at_optimum", "initial_gap", "initial_distance")
+_UPPER_BOUNDS = (
+    "L",
+    "L_max",
+    "variance",
+    "variance_at_optimum",
+    "initial_gap",
+    "initial_distance",
+    "gradient_bound",
+)
 
 
 @stored("ProblemClass")
@@ -34,6 +41,7 @@ class ProblemClass:
     Args:
         convex: with `False`, F need not be convex.
         mu: F is this strongly convex.
+        pl: ‖∇F‖² ≥ 2·pl·(F − F*).
         L: F is this smooth.
         mu_each: every sample's loss is this strongly convex; 0 says that each is convex.
         L_max: every sample's loss is this smooth.
@@ -41,6 +49,7 @@ class ProblemClass:
         variance: bounds E‖g − ∇F‖².
         second_moment: bounds E‖g‖² on the domain. With `mu` and no domain, which no function
             allows, it holds at the points that the method queries or measures.
+        gradient_bound: bounds ‖g‖ surely. A proof uses only the `second_moment` that it implies.
         sigma2: with `c`, E‖g‖² ≤ σ² + c‖∇F‖².
         c: for that pair.
         pairs: further pairs (σ², c).
@@ -49,6 +58,7 @@ class ProblemClass:
         initial_distance: bounds ‖x⁰ − x*‖.
         projected: whether the iterates are projected on some closed convex set.
         diameter: of that set. It implies `projected`.
+        penalised: whether F has any convex, non-smooth term beside it. It implies `projected`.
 
     >>> import jsgd
     >>> every = ProblemClass(mu=0.1, L=1.0, variance=1.0, initial_gap=1.0)
@@ -72,6 +82,9 @@ class ProblemClass:
     initial_distance: float | None = None
     projected: bool = False
     diameter: float | None = None
+    pl: float | None = None
+    gradient_bound: float | None = None
+    penalised: bool = False
     # These restrict nothing here. They are kept for theorems that read them.
     c_min: float | None = None
     f_star: float | None = None
@@ -80,11 +93,14 @@ class ProblemClass:
 
     rows = order = x_star = optimum = None
     unbiased = True
+    random_start = False
+    workers = 1
+    heterogeneity = 0.0
     non_negative = False
     supplied = ()
 
     def __post_init__(self) -> None:
-        named = {name: getattr(self, name) for name in CONSTANTS}
+        named = {name: getattr(self, name) for name in CONSTANTS if name != "heterogeneity"}
         if self.sigma2 is not None and self.c is None:
             named["c"] = self.c_min
         settled: dict[str, object] = {**checked_constants(named, CONSTANTS)}
@@ -97,14 +113,20 @@ class ProblemClass:
             settled["variance"] = 0.0
         if self.diameter is not None:
             settled |= {"diameter": checks.positive("diameter", self.diameter), "projected": True}
-        if self.projected not in (True, False):
-            raise checks.refuse("projected", "True or False", self.projected)
+        for name in ("projected", "penalised"):
+            if getattr(self, name) not in (True, False):
+                raise checks.refuse(name, "True or False", getattr(self, name))
+        if self.penalised:
+            settled["projected"] = True
+        if self.gradient_bound is not None and self.second_moment is None:
+            settled["second_moment"] = self.gradient_bound**2
         vars(self).update(settled)
-        for name in (*_UPPER_BOUNDS, "mu", "second_moment", "sigma2", "diameter"):
+        for name in (*_UPPER_BOUNDS, "mu", "pl", "second_moment", "sigma2", "diameter"):
             if getattr(self, name) and not _SMALLEST <= getattr(self, name) <= _LARGEST:
                 raise checks.refuse(name, "0, or from 1e-30 to 1e30", getattr(self, name))
         vars(self)["L"] = min((L for L in (self.L, self.L_max) if L is not None), default=None)
         vars(self)["mu"] = max((m for m in (self.mu, self.mu_each) if m is not None), default=None)
+        vars(self)["pl"] = None if self.projected else max(self.pl or 0, self.mu or 0) or None
         vars(self)["c_min"] = self.frontier and self.frontier.c_min
 
     @classmethod
@@ -122,9 +144,12 @@ class ProblemClass:
         if not problem.unbiased or (problem.objective.estimated and not problem.objective.has_loss):
             raise checks.refuse("problem", "one with unbiased gradients of a function", problem)
         known: dict[str, Tree] = k.as_dict() | {"c": None, "sigma2": None, "mu_each": k.mu_each}
+        known |= {"pl": k.pl, "gradient_bound": k.gradient_bound}
+        if problem.penalised:  # its programs have no use for these
+            known |= {"second_moment": None, "gradient_bound": None}
         if known["initial_gap"] is None and not problem.objective.estimated:
-            with jax.enable_x64(True), contextlib.suppress(NoMinimiserError, TypeError):
-                known["initial_gap"] = float(problem.value(problem.x0)) - k.lower_bound  # type: ignore[operator]
+            with contextlib.suppress(NoMinimiserError, TypeError):
+                known["initial_gap"] = k.initial_value - k.lower_bound  # type: ignore[operator]
         pairs = [] if k.frontier is None else [k.frontier.c_min * share for share in _PAIRS_KEPT]
         diameter = problem.domain.diameter
         return cls(
@@ -133,6 +158,7 @@ class ProblemClass:
             beta=1.0 if k.beta is None else k.beta,
             pairs=[(s, c) for c in pairs if (s := _off_zero("s", k.frontier.sigma2(c))) < math.inf],  # type: ignore[union-attr]
             projected=not problem.unconstrained,
+            penalised=problem.penalised,
             diameter=diameter if diameter < math.inf else None,
             batch_size=problem.batch_size,
         )
@@ -193,7 +219,7 @@ class ProblemClass:
         faults["second_moment"] = exceeds(
             k.second_moment if second_moment is None else second_moment, self.second_moment
         )
-        for name in ("mu", "mu_each"):
+        for name in ("mu", "mu_each", "pl"):
             own = getattr(k, name)
             faults[name] = exceeds(getattr(self, name) or 0.0, -1.0 if own is None else own)
             faults[name] &= getattr(self, name) is not None
@@ -211,6 +237,8 @@ class ProblemClass:
         symbols |= {"variance": "s²", "second_moment": "G²", "variance_at_optimum": "σ*²"}
         symbols |= {"initial_distance": "R", "initial_gap": "Δ₀", "diameter": "diameter"}
         parts = ["convex" if self.convex else "not always convex", *["projected"] * self.projected]
+        parts += ["with a non-smooth term"] * self.penalised
+        parts += [f"PL constant {self.pl:.6g}"] if self.pl and self.pl != self.mu else []
         parts += [
             f"{s} = {v:.6g}"
             for name, s in symbols.items()
@@ -228,7 +256,7 @@ def _off_zero(name: str, value: Tree) -> Tree:
     """A constant that is only rounding is moved to the side on which it stays valid."""
     if value is None or name == "f_star" or not 0 < value < _SMALLEST:
         return value
-    return 0.0 if name.startswith("mu") else _SMALLEST
+    return 0.0 if name in ("mu", "mu_each", "pl") else _SMALLEST
 
 
 def as_problem_or_class(problem: object) -> Problem:

@@ -2,16 +2,21 @@
 
 import abc
 import math
+from typing import ClassVar
 
 import jax
+import jax.numpy as jnp
+import numpy as np
 import optax
 
+from jsgd._core import checks
 from jsgd._core.precision import ROUNDING
-from jsgd._core.trees import Node, distance, to_device
-from jsgd._core.types import Params
+from jsgd._core.trees import Node, distance, is_traced, static, to_device
+from jsgd._core.types import Array, Data, Function, Params
 from jsgd.transforms.projection import onto_ball
 
 _ON_THE_EDGE = 1e-9
+_SMALLEST_RADIUS = 1e-100  # for a set of one point
 
 
 class Domain(Node, abc.ABC):
@@ -19,6 +24,8 @@ class Domain(Node, abc.ABC):
 
     Define `project`, and use it with `problem.on`. It counts as unbounded until you say otherwise.
     """
+
+    is_restrictive: ClassVar[bool] = True
 
     @abc.abstractmethod
     def project(self, x: Params) -> Params:
@@ -36,8 +43,12 @@ class Domain(Node, abc.ABC):
 
     def contains(self, x: Params) -> bool:
         """Whether x is in the set, up to rounding."""
+        return distance(self.nearest(x), x) <= ROUNDING * distance(x)
+
+    def nearest(self, x: Params) -> Params:
+        # `project`, on the host.
         with jax.enable_x64(True), jax.ensure_compile_time_eval():
-            return distance(to_device(self).project(to_device(x)), x) <= ROUNDING * distance(x)
+            return jax.tree.map(np.array, to_device(self).project(to_device(x)))
 
     def excludes(self, x: Params) -> jax.Array:
         # Whether a traced x is well outside.
@@ -48,7 +59,21 @@ class Domain(Node, abc.ABC):
         return f"on {type(self).__name__}"
 
 
+class Projected(Domain):
+    """A set that is known only by its projection."""
+
+    projection: Function = static()
+
+    def project(self, x: Params) -> Params:
+        return checks.shaped_like("the result of the projection", self.projection(x), x)
+
+    def __str__(self) -> str:
+        return "on your own set"
+
+
 class Everywhere(Domain):
+    is_restrictive = False
+
     def project(self, x: Params) -> Params:
         return x
 
@@ -90,6 +115,79 @@ class Ball(Domain):
 
     def __str__(self) -> str:
         return f"radius {self.radius:.4g}"
+
+
+class Box(Domain):
+    """Each limit has the shape of the parameters, and may be infinite."""
+
+    lower: Params
+    upper: Params
+
+    @classmethod
+    def like(cls, x: Params, lower: Params, upper: Params) -> "Box":
+        box = cls(_limits("lower", lower, x), _limits("upper", upper, x))
+        for low, high in zip(*map(jax.tree.leaves, (box.lower, box.upper)), strict=True):
+            if not is_traced((low, high)) and not np.all(
+                (low <= high) & (low < np.inf) & (high > -np.inf)
+            ):
+                raise checks.refuse("lower", "at most upper in every coordinate", (lower, upper))
+        return box
+
+    def project(self, x: Params) -> Params:
+        return optax.projections.projection_box(x, self.lower, self.upper)
+
+    def contains(self, x: Params) -> bool:
+        nearest = jax.tree.map(np.clip, x, self.lower, self.upper)
+        return distance(nearest, x) <= ROUNDING * distance(x)
+
+    @property
+    def enclosing_ball(self) -> Ball:
+        radius = distance(self.upper, self.lower) / 2
+        if radius == math.inf:
+            return Ball(radius)
+        middle = jax.tree.map(lambda low, high: (low + high) / 2, self.lower, self.upper)
+        return Ball(max(radius, _SMALLEST_RADIUS), middle)
+
+    def __str__(self) -> str:
+        return "on a box"
+
+
+def _limits(name: str, given: Params, x: Params) -> Params:
+    def leaf(template: Array, limit: Data) -> Array:
+        xp = jnp if is_traced(limit) else np
+        if np.shape(limit) not in ((), np.shape(template)):
+            raise checks.refuse(name, f"one number, or of shape {np.shape(template)}", limit)
+        return xp.asarray(limit, float) + xp.zeros(np.shape(template))
+
+    if jax.tree_util.all_leaves([given]):
+        return jax.tree.map(lambda template: leaf(template, given), x)
+    return jax.tree.map(leaf, x, given)
+
+
+class Simplex(Domain):
+    """The points with no entry below 0, whose entries sum to 1."""
+
+    center: Params
+
+    @classmethod
+    def like(cls, x: Params) -> "Simplex":
+        size = optax.tree.size(x)
+        return cls(jax.tree.map(lambda leaf: np.full(np.shape(leaf), 1 / size), x))
+
+    def project(self, x: Params) -> Params:
+        return optax.projections.projection_simplex(x)
+
+    @property
+    def enclosing_ball(self) -> Ball:
+        radius = math.sqrt(1 - 1 / optax.tree.size(self.center))
+        return Ball(max(radius, _SMALLEST_RADIUS), self.center)
+
+    @property
+    def diameter(self) -> float:
+        return math.sqrt(2)
+
+    def __str__(self) -> str:
+        return "on the simplex"
 
 
 EVERYWHERE = Everywhere()

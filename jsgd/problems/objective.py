@@ -6,13 +6,14 @@ from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from jsgd._core.closures import is_users
 from jsgd._core.trees import Node
-from jsgd._core.types import Draw, Params, Tree
+from jsgd._core.types import Draw, Floats, Params, Scalar, Tree
 from jsgd._engine.compile.jaxprs import identity_of
 from jsgd.problems.quadratics.spectrum import apply
-from jsgd.problems.sampling.randomness import Batch, Flat, NoiseLaw, row_indices
+from jsgd.problems.sampling.randomness import Batch, Flat, NoiseLaw, every_sequence, row_indices
 
 
 class Optimum(NamedTuple):
@@ -23,6 +24,19 @@ class Optimum(NamedTuple):
     upper: Any
     x_error: float = 0.0  # bounds the distance from `x` to the true minimiser
     gradient: Params = None  # ∇F(x), where a constraint keeps it from vanishing
+
+
+class CompositeOptimum(Optimum):
+    """One that was found by iteration, so that a gap is no more than the difference of values."""
+
+
+class Minorant(NamedTuple):
+    """F(y) ≥ value + ⟨gradient, y − x⟩ + mu·‖y − x‖²/2 at every y."""
+
+    x: Params
+    value: Scalar
+    gradient: Params
+    mu: float
 
 
 class Objective(Node, abc.ABC):
@@ -132,11 +146,28 @@ class AdditiveNoise(Objective):
     def noiseless(self) -> bool:
         return self.noise_root is None
 
+    @property
+    def loudest(self) -> float:
+        """Bounds the norm of one draw's noise."""
+        root = self.noise_root
+        if root is None:
+            return 0.0
+        norm = np.linalg.norm(root) if root.ndim == 1 else np.linalg.norm(root, 2) * self.size**0.5
+        return self.law.largest * float(norm)
+
     def numbers_drawn(self, batch: int) -> int:
         return self.size * self.law.numbers_drawn(batch)
 
     def draw(self, key: jax.Array, steps: int, batch: int) -> Flat | None:
         return None if self.noiseless else self.law.batch_means(key, steps, self.size, batch)
+
+    def outcomes(self, batch: int, most: int) -> tuple[Draw, Floats] | None:
+        if self.noiseless:
+            return None, np.ones(1)
+        if (law := self.law.outcomes) is None:
+            return None
+        found = every_sequence(law[1], self.size * batch, most)
+        return found and (law[0][found[0]].reshape(-1, batch, self.size).mean(axis=1), found[1])
 
     @jax.jit
     def loss(self, x: jax.Array, sample: jax.Array) -> jax.Array:

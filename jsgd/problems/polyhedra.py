@@ -9,7 +9,7 @@ from jsgd._core.types import Data, Floats, Params
 from jsgd.problems.analysis import AdditiveAnalysis, SlopeLimit
 from jsgd.problems.domains import Ball, Domain
 from jsgd.problems.objective import AdditiveNoise, Optimum
-from jsgd.problems.problem import Problem
+from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.sampling.randomness import NoiseLaw, as_noise_law, take
 
 
@@ -35,6 +35,7 @@ class MaxAffine(AdditiveNoise):
 
 class MaxAffineAnalysis(AdditiveAnalysis):
     convex = True
+    lower_bound = 0.0
 
     def __init__(self, objective: MaxAffine, noise: float) -> None:
         super().__init__(objective, noise * objective.size)
@@ -54,6 +55,7 @@ class MaxAffineAnalysis(AdditiveAnalysis):
             return reach * (self._longest + self._objective.l2 * reach / 2)
 
 
+@constructor
 def max_affine(
     slopes: Data,
     offsets: Data = None,

@@ -1,105 +1,36 @@
-"""A problem: an objective, a start, a way to sample, a domain, and their constants."""
+"""A problem, and the ways to make another from it."""
 
 import dataclasses
 import functools
-import reprlib
-from collections.abc import Hashable
-from typing import Any
+from collections.abc import Callable
+from typing import ParamSpec
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 
 from jsgd._core import checks
-from jsgd._core.closures import is_users
-from jsgd._core.trees import digest, to_device
-from jsgd._core.types import Data, Params
-from jsgd.problems.analysis import Analysis
-from jsgd.problems.constants import Constants, check_attributes
-from jsgd.problems.custom.skeleton import Skeleton
-from jsgd.problems.domains import EVERYWHERE, Ball, Domain, Everywhere
-from jsgd.problems.objective import Objective
+from jsgd._core.trees import is_traced
+from jsgd._core.types import Data, Function, Params, Prox, Tree
+from jsgd.problems.composite import is_a_prox
+from jsgd.problems.domains import EVERYWHERE, Ball, Box, Domain, Projected, Simplex
+from jsgd.problems.parts import Parts
+from jsgd.problems.penalties import L1, OwnPenalty, Penalty
 from jsgd.problems.sampling.orders import Epochs, Importance
-from jsgd.problems.sampling.randomness import Batch
-from jsgd.problems.sampling.samplers import FullBatch, Independent, Order, Sampler
+from jsgd.problems.sampling.samplers import FullBatch, Order, Sampler
+from jsgd.problems.sampling.workers import shared_among
+from jsgd.problems.starts import DrawnStart, is_drawn, one_draw, supplied_spread
 
 MAX_BATCH = 2**24
 
+P = ParamSpec("P")
 
-@dataclasses.dataclass(frozen=True, eq=False, repr=False)
-class Problem:
+
+class Problem(Parts):
     """An objective, a start, a way to sample and a domain. Its methods return new problems.
 
     The functions in `jsgd.problems` build one. For a kind of your own, pass a name, an
     `Objective`, an `Analysis` and x⁰.
     """
-
-    name: str
-    objective: Objective
-    analysis: Analysis
-    x0: Params
-    sampler: Sampler = dataclasses.field(default_factory=Independent)
-    domain: Domain = EVERYWHERE
-
-    def __post_init__(self) -> None:
-        bases = {"objective": Objective, "analysis": Analysis, "sampler": Sampler, "domain": Domain}
-        for name, base in bases.items():
-            if not isinstance(getattr(self, name), base):
-                allowed = f"an instance of a subclass of {base.__name__}"
-                raise checks.refuse(name, allowed, getattr(self, name))
-        if is_users(self.analysis):
-            check_attributes(self.analysis)
-        if is_users(self.objective):
-            start = Skeleton.of(self.x0).parameters(self.x0)
-            object.__setattr__(self, "x0", checks.conformed("x0", start, start))
-
-    @functools.cached_property
-    def constants(self) -> Constants:
-        """What is [proved](../constants.md) about it."""
-        return Constants(self)
-
-    @property
-    def batch_size(self) -> int:
-        """The samples in each step."""
-        return self.sampler.batch
-
-    @property
-    def rows(self) -> int | None:
-        """The number of terms, or `None` unless it is a finite sum."""
-        return self.objective.rows
-
-    @property
-    def order(self) -> Order | None:
-        """`None` for independent draws; else "reshuffled", "shuffled once" or "in order". It is
-        "other" for a sampler of your own that is not unbiased."""
-        return self.sampler.order
-
-    @property
-    def unbiased(self) -> bool:
-        """Whether E[g | the past] = ∇F."""
-        return self.sampler.unbiased
-
-    @property
-    def unconstrained(self) -> bool:
-        """Whether there is no domain."""
-        return isinstance(self.domain, Everywhere)
-
-    @property
-    def ball(self) -> Ball | None:
-        """`None` if it is unconstrained, and else a ball that holds the domain."""
-        return None if self.unconstrained else self.domain.enclosing_ball
-
-    @property
-    def noiseless(self) -> bool:
-        """Whether the gradients are exact, by construction."""
-        return self.constants.beta == 0
-
-    @property
-    def users_parts(self) -> list[str]:
-        # Their promises are taken on trust.
-        parts = (self.objective, self.analysis, self.sampler, self.domain)
-        return [type(part).__name__ for part in parts if is_users(part)]
 
     def minibatch(self, size: int, replace: bool = True) -> "Problem":
         """Each step averages `size` gradients; with `replace=False`, those of distinct rows.
@@ -144,8 +75,7 @@ class Problem:
         """
         if self.objective.estimated:
             raise ValueError("full_batch needs F itself: pass value= to problems.stochastic")
-        exact = FullBatch(batch=self.rows or 1)
-        return dataclasses.replace(self, sampler=exact)._reweighted_from(self)
+        return self._with_sampler(self.sampler.replaced_by(FullBatch(batch=self.rows or 1)))
 
     def reshuffled(self, once: bool = False) -> "Problem":
         """Passes through the rows in a new random order each epoch, or with `once`, in one that
@@ -210,26 +140,77 @@ class Problem:
         rows = self._rows("sampled_by")
         if isinstance(sampler, Sampler) and (beta := sampler.variance_factor(rows)) is not None:
             checks.number("variance_factor", beta, "from 0 to 1, or None", lambda v: 0 <= v <= 1)
-        return dataclasses.replace(self, sampler=sampler)._reweighted_from(self)
+        return self._with_sampler(self.sampler.replaced_by(sampler))
 
-    def _reweighted_from(self, before: "Problem") -> "Problem":
-        if np.array_equal(weights := self.sampler.row_weights, before.sampler.row_weights):
-            return self
-        return dataclasses.replace(self, analysis=self.analysis.reweighted(weights))
-
-    def on(self, domain: Domain) -> "Problem":
-        """The problem over a `Domain` of your own. The drivers project after every update.
+    def across(self, workers: Data) -> "Problem":
+        """Several workers, each with its own batch. A method gets their mean gradient, and each
+        one's through `worker_grads`. The noise constants stay those of one worker.
 
         Args:
-            domain: an instance of your subclass.
+            workers: a count, if all draw from the same data. To split the rows, a label for each
+                row, or a list of rows for each worker.
 
         >>> import jsgd
-        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
-        >>> problem.on(jsgd.problems.Ball(2.0)).domain.diameter
-        4.0
+        >>> problem = jsgd.problems.least_squares([[1.0], [1.0]], [1.0, -1.0])
+        >>> [round(problem.across(workers).constants.heterogeneity, 9) for workers in (8, [0, 1])]
+        [0.0, 1.0]
         """
-        analysis = self.analysis if self.unconstrained else self.analysis.leaving(self.domain)
-        return dataclasses.replace(self, domain=domain, analysis=analysis)
+        return self._with_sampler(shared_among(self.sampler.of_one_worker, workers, self.rows))
+
+    def _with_sampler(self, sampler: Sampler) -> "Problem":
+        problem = dataclasses.replace(self, sampler=sampler)
+        if np.array_equal(sampler.row_weights, self.sampler.row_weights):
+            return problem
+        return dataclasses.replace(problem, analysis=self.analysis.reweighted(sampler.row_weights))
+
+    def on(self, domain: Domain | Callable[[Params], Params]) -> "Problem":
+        """The problem over a convex set of your own. The drivers project after every update.
+
+        Args:
+            domain: the Euclidean projection on it, or an instance of your subclass of `Domain`.
+
+        >>> import jsgd, optax
+        >>> problem = jsgd.problems.quadratic([1.0, 4.0], x_star=[-1.0, 2.0])
+        >>> problem.on(optax.projections.projection_non_negative).constants.x_star.tolist()
+        [0.0, 2.0]
+        """
+        is_function = callable(domain) and not isinstance(domain, Domain | type)
+        analysis = (
+            self.analysis.leaving(self.domain) if self.domain.is_restrictive else self.analysis
+        )
+        chosen: Tree = Projected(domain) if is_function else domain  # type: ignore[arg-type]
+        problem = dataclasses.replace(self, domain=chosen, analysis=analysis)
+        if is_function and not is_a_prox(problem):
+            raise checks.refuse("domain", "the Euclidean projection on a convex set", domain)
+        if self.x0_is_default and not isinstance(chosen, Ball) and not is_traced((chosen, self.x0)):
+            return dataclasses.replace(problem, x0=chosen.nearest(self.x0))
+        return problem
+
+    def on_box(self, lower: Params, upper: Params) -> "Problem":
+        """The problem over lower ≤ x ≤ upper. A start that you did not choose is moved into it.
+
+        Args:
+            lower: one number, or a point. It may be infinite.
+            upper: likewise.
+
+        >>> import jsgd
+        >>> jsgd.problems.quadratic([1.0, 4.0]).on_box([0.5, -1.0], 2.0).constants.x_star.tolist()
+        [0.5, 0.0]
+        """
+        limits = (
+            limit if jax.tree_util.all_leaves([limit]) else self.objective.parameters(limit)
+            for limit in (lower, upper)
+        )
+        return self.on(Box.like(self.x0, *limits))
+
+    def on_simplex(self) -> "Problem":
+        """The problem over x ≥ 0 with Σxⱼ = 1. A start that you did not choose is moved onto it.
+
+        >>> import jsgd
+        >>> jsgd.problems.quadratic([1.0, 4.0]).on_simplex().constants.x_star.round(9).tolist()
+        [0.8, 0.2]
+        """
+        return self.on(Simplex.like(self.x0))
 
     def on_ball(self, radius: float, center: Params = None) -> "Problem":
         """The problem over ‖x − center‖ ≤ radius. The drivers project after every update.
@@ -246,121 +227,85 @@ class Problem:
         center = None if center is None else self.point("center", center)
         return self.on(Ball(checks.positive("radius", radius), center))
 
-    def starting_at(self, x: Params) -> "Problem":
-        """The same problem from x⁰ = `x`.
+    def with_l1(self, strength: float) -> "Problem":
+        """Adds strength·‖x‖₁, for a proximal method. x*, F* and the gap are those of the sum, and
+        the other constants those of the smooth part.
 
         Args:
-            x: a point, in the shape of `x0`.
+            strength: 0 or above. On least squares it is the `alpha` of scikit-learn's lasso.
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0, 1.0], x_star=[3.0, 0.5])
+        >>> problem.with_l1(1.0).constants.x_star.tolist()
+        [2.0, 0.0]
+        """
+        return self._with_penalty(L1(checks.non_negative("strength", strength)))
+
+    def with_penalty(self, value: Function, prox: Prox) -> "Problem":
+        """Adds a convex term ψ of your own, as `with_l1` does.
+
+        Args:
+            value: ψ, as a function of the parameters.
+            prox: from `(x, step_size)` to the y that minimises ‖y − x‖²/2 + step_size·ψ(y).
+
+        >>> import jsgd
+        >>> problem = jsgd.problems.quadratic([1.0], x_star=[3.0])
+        >>> ridge = problem.with_penalty(lambda x: x @ x, lambda x, step: x / (1 + 2 * step))
+        >>> round(ridge.constants.f_star, 9)
+        3.0
+        """
+        checks.function("value", value)
+        checks.function("prox", prox)
+        problem = self._with_penalty(OwnPenalty(value, prox))
+        if not is_a_prox(problem):
+            raise ValueError(
+                "prox must be the proximal map of step_size times a convex value; at some points "
+                "it is not. Check that it uses the step size, and the same constants as value."
+            )
+        return problem
+
+    def _with_penalty(self, penalty: Penalty) -> "Problem":
+        if self.penalty is not None:
+            raise ValueError(
+                f"a problem takes one non-smooth term; this has {self.penalty}. Give with_penalty "
+                "the sum of the two, and its proximal map."
+            )
+        return dataclasses.replace(self, penalty=penalty, analysis=self.analysis.with_penalty())
+
+    def starting_at(self, x: Params, *, mean: Params = None, covariance: Data = None) -> "Problem":
+        """The same problem from another start. If that is drawn, R² and Δ₀ are expectations.
+
+        Args:
+            x: a point in the shape of `x0`, or a function from a JAX key to one. A point that is
+                drawn is projected on the domain.
+            mean: with `covariance`, the moments of a draw, for `expect`. They are proved for you
+                where the function only scales, shifts and adds normal or uniform draws.
+            covariance: of the flattened draw: a matrix, its diagonal, or one variance for all.
 
         >>> import jsgd
         >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
         >>> problem.starting_at([3.0, 4.0]).constants.initial_distance
         5.0
-        """
-        return dataclasses.replace(self, x0=self.point("x0", x))
-
-    def value(self, x: Params) -> jax.Array:
-        """F(x), as a pure function in the caller's precision.
-
-        Args:
-            x: a point, in the shape of `x0`.
-
-        >>> import jsgd
-        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
-        >>> float(problem.value([1.0, 1.0]))
+        >>> drawn = problem.starting_at(lambda key: jax.random.normal(key, (2,)))
+        >>> round(drawn.constants.initial_gap, 9)
         2.5
         """
-        objective, point = self._on_device(x)
-        return objective.value(point)
-
-    def gradient(self, x: Params) -> Params:
-        """∇F(x), or a subgradient, as a pure function in the caller's precision.
-
-        Args:
-            x: a point, in the shape of `x0`.
-
-        >>> import jsgd
-        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
-        >>> problem.gradient([1.0, 1.0]).tolist()
-        [1.0, 4.0]
-        """
-        objective, point = self._on_device(x)
-        return objective.full_grad(point)
-
-    def variance_at(self, x: Params) -> float | None:
-        """E‖g(x) − ∇F(x)‖² for a batch, exactly, or None if it is unknown.
-
-        Args:
-            x: a point, in the shape of `x0`.
-
-        >>> import jsgd
-        >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
-        >>> problem.variance_at([1.0, 1.0])
-        2.0
-        """
-        if self.noiseless:
-            return 0.0
-        single = self.variance_of_one_draw(x)
-        beta = None if is_users(self.sampler) else self.constants.beta  # theirs is only a bound
-        return None if single is None or beta is None else beta * single
-
-    def variance_of_one_draw(self, x: Params) -> float | None:
-        point = self.point("x", x)
-        single = self.analysis.variance_at(point)
-        if single is not None or not self.objective.rows:
-            return single
-        with jax.enable_x64(True):
-            weights = to_device(self.sampler.row_weights * np.ones(self.objective.rows))
-            version = self.objective.version(point)
-            return float(_variance_over_rows(version, *self._on_device(x), weights))
-
-    def _on_device(self, x: Params) -> tuple[Objective, Any]:
-        if self.objective.estimated:
-            raise ValueError("F is unknown for this problem: pass value= to problems.stochastic")
-        return to_device((self.objective, self.point("x", x)))
-
-    def point(self, name: str, x: Params) -> Params:
-        # As checked float64 arrays, in the shape of `x0`.
-        return checks.conformed(name, self.objective.parameters(x), self.x0)
-
-    def check_start(self) -> None:
-        traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(self.x0))
-        if not (traced or self.domain.contains(self.x0)):
+        start = DrawnStart(x) if is_drawn(x) else None
+        x0 = self.point("x0", x if start is None else one_draw(x))
+        problem = dataclasses.replace(self, x0=x0, start=start, x0_is_default=False)
+        if mean is None and covariance is None:
+            return problem
+        if start is None or mean is None or covariance is None:
             raise ValueError(
-                f"x0 must lie in the domain ({self.domain}); got {reprlib.repr(self.x0)}. "
-                "Use starting_at, or a larger domain."
+                "mean and covariance must be given together, for a start that is drawn"
             )
-
-    @functools.cached_property
-    def fingerprint(self) -> str:
-        """A digest of the data, start and domain, by which a repeated run can be recognised."""
-        return digest((self.objective, self.x0, self.sampler, self.domain), str(self))[:16]
+        spread = supplied_spread(dataclasses.replace(problem, domain=EVERYWHERE), mean, covariance)
+        return dataclasses.replace(problem, start=DrawnStart(x, spread))
 
     def _rows(self, option: str) -> int:
         if self.objective.rows is None:
             raise ValueError(f"{option} needs a problem with rows of data; got {self.name}")
         return self.objective.rows
-
-    def __str__(self) -> str:
-        sampling = "" if str(self.sampler) == str(Independent()) else str(self.sampler)
-        return ", ".join(filter(None, [self.name, sampling, str(self.domain)]))
-
-    def __repr__(self) -> str:
-        return f"Problem({self})"
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _variance_over_rows(
-    version: Hashable, objective: Objective, x: Params, weights: jax.Array
-) -> jax.Array:
-    """`version` keeps `jit` from serving the program of a function that has since changed."""
-    mean = objective.full_grad(x)
-
-    def squared_error(row: jax.Array) -> jax.Array:
-        error = optax.tree.sub(objective.grad(x, Batch(row[None], weights[row][None])), mean)
-        return optax.tree.norm(error, squared=True) / weights[row]
-
-    return jax.lax.map(squared_error, jnp.arange(objective.rows), batch_size=1024).mean()
 
 
 def as_problem(problem: object) -> Problem:
@@ -371,3 +316,17 @@ def as_problem(problem: object) -> Problem:
             problem,
         )
     return problem
+
+
+def constructor(build: Callable[P, Problem]) -> Callable[P, Problem]:
+    """Lets the keyword `x0` be a function of a key."""
+
+    @functools.wraps(build)
+    def construct(*args: P.args, **kwargs: P.kwargs) -> Problem:
+        x0 = kwargs.get("x0")
+        if not is_drawn(x0):
+            return dataclasses.replace(build(*args, **kwargs), x0_is_default=x0 is None)
+        kwargs["x0"] = one_draw(x0)  # type: ignore[arg-type]
+        return build(*args, **kwargs).starting_at(x0)
+
+    return construct

@@ -14,7 +14,14 @@ from jsgd.theorems.decorator import theorem
 from jsgd.theorems.stages import MAX_STAGES, ends_in_time
 from jsgd.theorems.strongly_convex import smooth_setting
 from jsgd.theorems.tools import vouched_constants
-from jsgd.transforms import momentum
+from jsgd.transforms.momentum import (
+    critical_momentum,
+    heavy_ball,
+    multistage_nesterov,
+    nesterov,
+    nesterov_iterate,
+    stage_lengths,
+)
 
 
 def _setting(problem: Problem) -> Hypotheses:
@@ -54,11 +61,11 @@ def accelerated(problem: Problem, step_size: float) -> Claim:
     floor = k.variance * math.sqrt(eta / k.mu) * (1 + eta * k.L) / 2
     return Claim(
         problem,
-        momentum.nesterov(eta, momentum.critical_momentum(eta, k.mu)),
+        nesterov(eta, critical_momentum(eta, k.mu)),
         lambda t: rate**t * (k.initial_gap + k.mu * k.initial_distance**2 / 2) + floor,
         "gap",
         hypotheses,
-        iterate=momentum.nesterov_iterate,
+        iterate=nesterov_iterate,
         parameters={"floor": floor},
     )
 
@@ -91,7 +98,7 @@ def multistage(problem: Problem, first_stage: int, stages: int = 5) -> Claim:
     count = checks.integer("stages", stages, 1, MAX_STAGES)
     k = vouched_constants(problem)
     hypotheses = _setting(problem)
-    lengths = momentum.stage_lengths(k.mu, k.L, first, count)
+    lengths = stage_lengths(k.mu, k.L, first, count)
     root = math.sqrt(k.L / k.mu)
     hypotheses.require(ends_in_time(lengths))
     ends = np.cumsum(lengths)
@@ -103,7 +110,54 @@ def multistage(problem: Problem, first_stage: int, stages: int = 5) -> Claim:
             + k.variance * root * halving / k.L
         )
 
-    method = momentum.multistage_nesterov(k.mu, k.L, first, count)
+    method = multistage_nesterov(k.mu, k.L, first, count)
+    return Claim(problem, method, bound, "gap", hypotheses, at=ends, iterate=nesterov_iterate)
+
+
+@theorem("SGD with momentum")
+def momentum_average(problem: Problem, step_size: float, momentum: float = 0.5) -> Claim:
+    """The heavy ball does as well as SGD with its effective step, up to a term in the first gap.
+
+    Setting: F is convex and L-smooth, unconstrained; the variance is at most s²; γ = η/(1 − ω).
+    Hypotheses: γ ≤ 1/L.
+    Method: `heavy_ball` with the step η and the momentum ω; the mean of x⁰..xᵗ.
+    Guarantee: E[F(average) − F*] ≤ (R²/(2γ) + ωΔ₀/(1 − ω))/(t + 1) + γs²/2.
+    Tightness: approached on a nearly linear F, with small steps.
+    Source: after Ghadimi, Feyzmahdavian and Johansson, 2015, with noise added.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+        momentum: ω, from 0 to below 1.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = momentum_average(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap_of_average ≤ 0.274 at t = 100
+    """
+    eta = checks.positive("step_size", step_size)
+    method = heavy_ball(eta, momentum)
+    k = vouched_constants(problem)
+    hypotheses = need.require(
+        need.unbiased(problem),
+        need.convex(problem),
+        need.smooth(problem),
+        need.unconstrained(problem),
+    )
+    limit = need.at_most("step_size", eta, (1 - momentum) / k.L, "(1 − ω)/L")
+    hypotheses.require(
+        need.bounded_variance(problem),
+        need.known_minimiser(problem),
+        need.known_gap(problem),
+        limit,
+    )
+    gamma = eta / (1 - momentum)
+    head = k.initial_distance**2 / (2 * gamma) + momentum * k.initial_gap / (1 - momentum)
     return Claim(
-        problem, method, bound, "gap", hypotheses, at=ends, iterate=momentum.nesterov_iterate
+        problem,
+        method,
+        lambda t: head / (t + 1) + gamma * k.variance / 2,
+        "gap_of_average",
+        hypotheses,
     )

@@ -37,7 +37,9 @@ def _strongly_convex_claim(
 ) -> tuple[Claim, float, float]:
     """SGD with the steps θ/(μ(t + θ)), as a claim that still needs its bound; G²; and μ."""
     k = vouched_constants(problem)
-    hypotheses = need.require(need.unbiased(problem), need.strongly_convex(problem))
+    hypotheses = need.require(
+        need.unbiased(problem), need.strongly_convex(problem), need.no_penalty(problem)
+    )
     G2 = k.second_moment_along(1 / k.mu)
     hypotheses.require(
         need.bounded_gradients(problem, 1 / k.mu), need.measurable(problem, "sq_distance")

@@ -25,6 +25,7 @@ def lipschitz_setting(problem: Problem) -> Hypotheses:
     hypotheses = need.require(
         need.unbiased(problem),
         need.convex(problem),
+        need.no_penalty(problem),
         need.bounded_gradients(problem),
     )
     hypotheses.require(need.measurable(problem, "gap"))

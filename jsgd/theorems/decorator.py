@@ -13,7 +13,7 @@ import numpy as np
 from jsgd._core import checks
 from jsgd._core.closures import is_users
 from jsgd._core.curves import Proved
-from jsgd.assumptions import Hypotheses, UnmetError
+from jsgd._core.hypotheses import Hypotheses, UnmetError
 from jsgd.claims import Claim, last_bound
 from jsgd.problems.classes import as_problem_or_class
 from jsgd.problems.problem import Problem

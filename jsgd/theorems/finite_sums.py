@@ -106,7 +106,7 @@ def saga_rate(problem: Problem) -> Claim:
     """
     k = vouched_constants(problem)
     n = problem.rows or 0
-    uniform = n > 1 and problem.sampler.uniform and problem.batch_size == 1
+    uniform = n > 1 and problem.sampler.uniform and problem.sampler.gradients == 1
     hypotheses = smooth_sample_setting(
         problem,
         Hypothesis("single rows must be drawn uniformly", uniform),
@@ -150,7 +150,7 @@ def random_reshuffling(problem: Problem, step_size: float, epochs: int = 20) -> 
     """
     eta = checks.positive("step_size", step_size)
     k = vouched_constants(problem)
-    shuffled = problem.order in ("reshuffled", "shuffled once") and problem.batch_size == 1
+    shuffled = problem.order in ("reshuffled", "shuffled once") and problem.sampler.gradients == 1
     order = Hypothesis("single rows must be taken in a random order", shuffled, "use reshuffled")
     hypotheses = smooth_sample_setting(problem, order, _each_strongly_convex(problem))
     hypotheses.require(

@@ -24,6 +24,7 @@ def _one_problem(problem: Problem) -> Hypothesis:
 def _moments_at_start(problem: Problem, hypotheses: Hypotheses) -> tuple[float, float]:
     """‖∇F(x⁰)‖², and a bound on E‖g(x⁰)‖² that is exact where it can be."""
     hypotheses.require(_one_problem(problem))
+    hypotheses.require(need.fixed_start(problem), need.no_penalty(problem))
     variance = problem.variance_at(problem.x0)
     variance = problem.constants.variance if variance is None else variance
     hypotheses.require(

@@ -16,23 +16,24 @@ from jsgd.theorems.tools import running_sum, step_sizes, vouched_constants
 from jsgd.transforms.descent import sgd
 
 
+def height_of(problem: Problem, hypotheses: Hypotheses) -> float:
+    """F(x⁰) − F_inf."""
+    k = problem.constants
+    height = k.initial_gap
+    if height is None and isinstance(problem, Problem) and k.lower_bound is not None:
+        height = None if k.initial_value is None else k.initial_value - k.lower_bound
+    hypotheses.require(Hypothesis("F must be known, with a lower bound", height is not None))
+    return height or 0.0
+
+
 def _setting(problem: Problem, name: str, first_step: float) -> tuple[Hypotheses, float, float]:
     """The hypotheses, F(x⁰) − F_inf, and σ²."""
     hypotheses = need.require(
         need.unbiased(problem), need.smooth(problem), need.unconstrained(problem)
     )
-    lowest = problem.constants.lower_bound
-    height = problem.constants.initial_gap
-    is_known = height is not None or (
-        isinstance(problem, Problem) and lowest is not None and not problem.objective.estimated
-    )
-    bounded = Hypothesis("F must be known, with a lower bound", is_known)
-    hypotheses.require(need.noise_pair(problem), bounded)
-    sigma2, _ = best_pair(problem, first_step, hypotheses, name)
-    if height is None:
-        with jax.enable_x64(True):
-            height = float(problem.value(problem.x0)) - (lowest or 0.0)
-    return hypotheses, height, sigma2
+    hypotheses.require(need.noise_pair(problem))
+    height = height_of(problem, hypotheses)
+    return hypotheses, height, best_pair(problem, first_step, hypotheses, name)[0]
 
 
 @theorem("Non-convex, fixed step")
@@ -104,3 +105,45 @@ def nonconvex_diminishing_step(problem: Problem, theta: float, power: float = 0.
         ) / running_sum(sizes, t)
 
     return Claim(problem, sgd(eta), bound, "weighted_sq_grad_norm", hypotheses, average=eta)
+
+
+@theorem("SGD under PL")
+def pl_fixed_step(problem: Problem, step_size: float) -> Claim:
+    """The PL inequality gives the linear rate of strong convexity, with no convexity at all.
+
+    Setting: F is L-smooth, unconstrained; ‖∇F‖² ≥ 2μ(F − F*) with μ = `pl`; E‖g‖² ≤ σ² + c‖∇F‖².
+    Hypotheses: η ≤ 1/(Lc).
+    Method: SGD with the step η.
+    Guarantee: E[F(xᵗ) − F*] ≤ ηLσ²/(2μ) + (1 − ημ)ᵗΔ₀.
+    Tightness: attained on ½x² with additive noise and η = 1.
+    Source: after Karimi, Nutini and Schmidt, 2016.
+
+    Args:
+        problem: from `jsgd.problems`.
+        step_size: η, above 0.
+
+    >>> import jsgd
+    >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)
+    >>> claim = pl_fixed_step(problem, 0.1)
+    >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
+    gap ≤ 0.4 at t = 100
+    """
+    eta = checks.positive("step_size", step_size)
+    k = vouched_constants(problem)
+    hypotheses = need.require(
+        need.unbiased(problem), need.smooth(problem), need.unconstrained(problem)
+    )
+    hypotheses.require(
+        need.polyak_lojasiewicz(problem), need.noise_pair(problem), need.known_gap(problem)
+    )
+    sigma2, _ = best_pair(problem, eta, hypotheses)
+    floor = eta * k.L * sigma2 / (2 * k.pl)
+    rate = max(0.0, 1 - eta * k.pl)
+    return Claim(
+        problem,
+        sgd(eta),
+        lambda t: floor + rate**t * k.initial_gap,
+        "gap",
+        hypotheses,
+        parameters={"floor": floor},
+    )

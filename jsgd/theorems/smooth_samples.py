@@ -6,6 +6,7 @@ import numpy as np
 
 from jsgd import assumptions as need
 from jsgd._core import checks
+from jsgd._core.hypotheses import Given
 from jsgd.assumptions import Hypotheses, Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
@@ -16,15 +17,13 @@ from jsgd.transforms.descent import sgd
 from jsgd.transforms.polyak import stochastic_polyak
 
 
-def smooth_sample_setting(problem: Problem, *more: need.Given) -> Hypotheses:
+def smooth_sample_setting(problem: Problem, *more: Given) -> Hypotheses:
     hypotheses = need.require(need.smooth_samples(problem), need.unconstrained(problem), *more)
     hypotheses.require(need.known_minimiser(problem))
     return hypotheses
 
 
-def _expected_smoothness(
-    problem: Problem, eta: float, factor: int, *more: need.Given
-) -> Hypotheses:
+def _expected_smoothness(problem: Problem, eta: float, factor: int, *more: Given) -> Hypotheses:
     k = vouched_constants(problem)
     hypotheses = smooth_sample_setting(problem, need.unbiased(problem), *more)
     smoothness = (1 - k.beta) * k.L + k.beta * k.L_max
@@ -123,7 +122,7 @@ def averaged_least_squares(problem: Problem) -> Claim:
     >>> print(f"{claim.metric_name} ≤ {claim.bound_at([100])[0]:.3g} at t = 100")
     gap_of_average ≤ 0.526 at t = 100
     """
-    single = problem.constants.beta == 1
+    single = isinstance(problem, Problem) and problem.constants.exact_beta == 1
     streaming = isinstance(getattr(problem, "analysis", None), StreamingAnalysis) and single
     hypotheses = need.require(
         Hypothesis("the problem must be streaming_regression, with a batch of 1", streaming),

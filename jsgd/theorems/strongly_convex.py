@@ -106,7 +106,9 @@ def diminishing_step(problem: Problem, theta: float) -> Claim:
     """
     theta = checks.positive("theta", theta)
     k = vouched_constants(problem)
-    hypotheses = need.require(need.unbiased(problem), need.strongly_convex(problem))
+    hypotheses = need.require(
+        need.unbiased(problem), need.strongly_convex(problem), need.no_penalty(problem)
+    )
     G2 = k.second_moment_along(theta)
     hypotheses.require(
         need.bounded_gradients(problem, theta),

@@ -23,6 +23,7 @@ class Vouched(Protocol):
     """A problem's constants, as a theorem sees them once its hypotheses vouch for them."""
 
     mu: float
+    pl: float
     mu_each: float
     L: float
     L_max: float
@@ -33,6 +34,7 @@ class Vouched(Protocol):
     variance: float
     variance_at_optimum: float
     second_moment: float
+    gradient_bound: float
     frontier: Frontier
 
     def second_moment_along(self, step_size: float) -> float: ...

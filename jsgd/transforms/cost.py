@@ -23,17 +23,19 @@ class Cost(NamedTuple):
         first_passes: full gradients before the first update.
         pass_every: the steps between later full gradients, or 0 for none.
         pass_chance: the probability of a full gradient after each step.
+        round_every: the steps for each round of communication, if that is not every step.
     """
 
     batches: Scalar = 0.0
     first_passes: Scalar = 0.0
     pass_every: Scalar = 0.0
     pass_chance: Scalar = 0.0
+    round_every: Scalar | None = None
 
     @classmethod
     def of(cls, **counts: Any) -> "Cost":
         """With every field an array, as a state's leaves should be."""
-        return cls(*(jnp.asarray(count, float) for count in cls(**counts)))
+        return jax.tree.map(lambda count: jnp.asarray(count, float), cls(**counts))
 
 
 def evaluations(state: MethodState, batch: int, rows: int, steps: ArrayLike) -> Any:
@@ -41,9 +43,17 @@ def evaluations(state: MethodState, batch: int, rows: int, steps: ArrayLike) -> 
     t = np.asarray(steps, dtype=np.float64)
     total = batch * t
     later = np.maximum(t - 1, 0)
-    for node in jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Cost)):
-        if isinstance(node, Cost):
-            batches, first, every, chance = map(float, node)
-            passes = first * (t > 0) + chance * later + (later // every if every else 0)
-            total = total + batches * batch * t + passes * rows
+    for cost in _costs_in(state):
+        batches, first, every, chance = map(float, cost[:4])  # type: ignore[arg-type]
+        passes = first * (t > 0) + chance * later + (later // every if every else 0)
+        total = total + batches * batch * t + passes * rows
     return total
+
+
+def steps_per_round(state: MethodState) -> int:
+    return min((int(cost.round_every) for cost in _costs_in(state) if cost.round_every), default=1)
+
+
+def _costs_in(state: MethodState) -> list[Cost]:
+    nodes = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Cost))
+    return [node for node in nodes if isinstance(node, Cost)]

@@ -1,5 +1,6 @@
 """Projection onto a convex set, as the last link of a chain."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -29,13 +30,20 @@ def project(projection: Projection) -> optax.GradientTransformation:
     if not callable(projection):
         raise checks.refuse("projection", "a function from parameters to parameters", projection)
 
-    def update(updates: Params, params: Params) -> Params:
+    return optax.stateless(Projecting(projection))
+
+
+@dataclasses.dataclass(frozen=True)
+class Projecting:
+    """An object and no closure, so that `verify` can ask whether the set holds x*."""
+
+    projection: Projection
+
+    def __call__(self, updates: Params, params: Params) -> Params:
         require_params("project", params)
         moved = optax.apply_updates(params, checks.shaped_like("the update", updates, params))
-        target = checks.shaped_like("the result of projection", projection(moved), params)
+        target = checks.shaped_like("the result of projection", self.projection(moved), params)
         return jax.tree.map(_step_to, target, params, moved)
-
-    return optax.stateless(update)
 
 
 def _step_to(target: jax.Array, start: jax.Array, unprojected: jax.Array) -> jax.Array:

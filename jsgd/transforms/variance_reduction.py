@@ -1,5 +1,5 @@
 """Methods that cancel the gradient's noise with what they remember. They use the keywords that
-the drivers pass: `sample_grad`, `full_grad` and `row_table`."""
+the drivers pass: `sample_grad`, `full_grad` and `row_table`. Given `prox`, each is proximal."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -10,10 +10,11 @@ import optax
 from jax import lax
 
 from jsgd._core import checks
-from jsgd._core.types import Params, Scalar, Schedule, Tree
+from jsgd._core.types import Params, Prox, Scalar, Schedule, Tree
 from jsgd.schedules import as_schedule
 from jsgd.transforms.cost import RARELY, Cost
-from jsgd.transforms.descent import require_params, scaled, zero_count
+from jsgd.transforms.descent import require_params, zero_count
+from jsgd.transforms.proximal import proximal_update
 
 
 def _corrected(grads: Params, stale: Params, stale_mean: Params) -> Params:
@@ -38,6 +39,8 @@ def svrg(
     step_size: Schedule | Scalar, epoch_length: int, *, anchor: str = "last"
 ) -> optax.GradientTransformationExtraArgs:
     """SVRG: x ← x − η(g(x) − g(w) + ∇F(w)), with a new anchor w every `epoch_length` steps.
+
+    On a problem with a non-smooth term, each step ends in its proximal map.
 
     Args:
         step_size: a positive number, or a schedule.
@@ -70,6 +73,7 @@ def svrg(
         *,
         sample_grad: Callable[[Params], Params],
         full_grad: Callable[[Params], Params],
+        prox: Prox | None = None,
         **ignored: object,
     ) -> tuple[Params, SVRGState]:
         require_params("svrg", params)
@@ -83,7 +87,8 @@ def svrg(
             return fresh._replace(key=key, chosen_step=jax.random.randint(choice, (), 0, length))
 
         new = lax.cond(position == 0, new_epoch, lambda: state)
-        updates = scaled(-eta(state.t), _corrected(grads, sample_grad(new.anchor), new.anchor_grad))
+        direction = _corrected(grads, sample_grad(new.anchor), new.anchor_grad)
+        updates = proximal_update(direction, params, eta(state.t), prox)
         if random:
             new = new._replace(
                 chosen=optax.tree.where(position == new.chosen_step, params, new.chosen)
@@ -103,6 +108,11 @@ class LooplessState(NamedTuple):
     key: jax.Array
     wait: jax.Array  # the steps until the anchor moves
     cost: Cost
+
+    def redrawn(self, key: jax.Array) -> "LooplessState":
+        """With its next coin tossed afresh, for a mean that is conditional on the past alone."""
+        is_due = (self.t == 0) | jax.random.bernoulli(key, self.cost.pass_chance)
+        return self._replace(wait=jnp.where(is_due, 0.0, 1.0))
 
 
 @jax.jit
@@ -147,6 +157,7 @@ def loopless_svrg(
         *,
         sample_grad: Callable[[Params], Params],
         full_grad: Callable[[Params], Params],
+        prox: Prox | None = None,
         **ignored: object,
     ) -> tuple[Params, LooplessState]:
         require_params("loopless_svrg", params)
@@ -156,7 +167,8 @@ def loopless_svrg(
 
         with jax.named_scope(RARELY):
             anchor, anchor_grad, key, wait = lax.cond(state.wait <= 0, move, lambda: state[1:5])
-        updates = scaled(-eta(state.t), _corrected(grads, sample_grad(anchor), anchor_grad))
+        direction = _corrected(grads, sample_grad(anchor), anchor_grad)
+        updates = proximal_update(direction, params, eta(state.t), prox)
         return updates, LooplessState(state.t + 1, anchor, anchor_grad, key, wait - 1, state.cost)
 
     return optax.GradientTransformationExtraArgs(init, update)
@@ -185,7 +197,9 @@ class SAGAState(NamedTuple):
     mean: Params
     cost: Cost
 
-    def prepared(self, row_table: GradientTable | None, params: Params) -> "SAGAState":
+    def prepared(
+        self, params: Params, row_table: GradientTable | None = None, **ignored: object
+    ) -> "SAGAState":
         """The state with its table filled. The drivers call this before the first step."""
         if row_table is None:
             raise ValueError("saga needs a problem that samples from rows of data")
@@ -197,7 +211,7 @@ def saga(step_size: Schedule | Scalar) -> optax.GradientTransformationExtraArgs:
     """SAGA: x ← x − η(∇fᵢ(x) − tableᵢ + mean of the table), and then tableᵢ ← ∇fᵢ(x).
 
     The table starts at x⁰. On a linear model it has one number for each row, and the l2 term's
-    gradient is taken exactly.
+    gradient is taken exactly. With a non-smooth term, each step ends in its proximal map.
 
     Args:
         step_size: a positive number, or a schedule.
@@ -218,12 +232,13 @@ def saga(step_size: Schedule | Scalar) -> optax.GradientTransformationExtraArgs:
         params: Params = None,
         *,
         row_table: GradientTable,
+        prox: Prox | None = None,
         **ignored: object,
     ) -> tuple[Params, SAGAState]:
         require_params("saga", params)
-        state = state.prepared(row_table, params) if state.table is None else state
+        state = state.prepared(params, row_table) if state.table is None else state
         table, stale, change = row_table.exchange(state.table, params)
-        updates = scaled(-eta(state.t), _corrected(grads, stale, state.mean))
+        updates = proximal_update(_corrected(grads, stale, state.mean), params, eta(state.t), prox)
         # A running mean would keep the rounding of the first, large gradients for ever.
         resum = lax.rem(state.t + 1, max(256, 2 * row_table.rows)) == 0
         running = optax.tree.add(state.mean, change)

@@ -1,6 +1,5 @@
 """Searches small problems for one that breaks a theorem."""
 
-import contextlib
 import dataclasses
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -13,39 +12,16 @@ from jsgd._core import checks
 from jsgd._core.exports import plain
 from jsgd._core.types import KeyLike, Progress
 from jsgd._drivers.falsification.candidates import Evaluator
-from jsgd._drivers.falsification.crossed_families import ORDERED_FAMILIES
-from jsgd._drivers.falsification.failures import CAUGHT
-from jsgd._drivers.falsification.families import as_families
+from jsgd._drivers.falsification.families import FAMILIES, as_families, asked_for_by
 from jsgd._drivers.falsification.family import Family
 from jsgd._drivers.falsification.printing import as_code
 from jsgd._drivers.falsification.search import Search
-from jsgd._drivers.falsification.spaces import Dimension, check_parameters, dimensions
+from jsgd._drivers.falsification.spaces import check_parameters, dimensions
 from jsgd._drivers.falsification.traits import coverage_of, special_about
 from jsgd._drivers.provenance import versions
 from jsgd._engine.keys import as_key, describe_key
 from jsgd._results.falsification import Falsification
 from jsgd.claims import Claim
-from jsgd.problems.problem import Problem
-from jsgd.problems.quadratics.sums import quadratic_sum
-from jsgd.problems.sampling.samplers import Order
-
-
-def _asks_for_an_order(theorem: Callable[..., Claim | None], space: dict[str, Dimension]) -> bool:
-    """Whether it reads `problem.order`. Otherwise it may take independent draws for granted."""
-    reads = []
-
-    class Watched(Problem):
-        @property
-        def order(self) -> Order | None:
-            reads.append(True)
-            return self.sampler.order
-
-    probe = quadratic_sum([[1.0], [2.0]], [[1.0], [-1.0]]).reshuffled()
-    for problem in (probe, probe.on_ball(2.0)):
-        fields = {field.name: getattr(problem, field.name) for field in dataclasses.fields(problem)}
-        with contextlib.suppress(*CAUGHT), np.errstate(all="ignore"):
-            theorem(Watched(**fields), **{name: one.at(0.5) for name, one in space.items()})
-    return bool(reads)
 
 
 def falsify(
@@ -67,8 +43,8 @@ def falsify(
         theorem: any Python function from a problem and keywords to a `Claim`.
         ranges: for each keyword, a pair (low, high), a `range` or a list of values. A positive
             pair is searched on a log scale. Whole ends mean whole numbers, except for a step size.
-        families: names from `jsgd.FAMILIES`, or your own `Family`. The default is all of ours,
-            but those with an order only if the theorem reads `problem.order` or no other fits.
+        families: names from `jsgd.FAMILIES`, or your own `Family`. The default is all of ours;
+            but an order, a non-smooth term, workers or a random start only if the theorem asks.
         steps: the horizon.
         key: an integer or a JAX key.
         evaluations: about how many instances to measure before giving up.
@@ -93,13 +69,14 @@ def falsify(
     with jax.enable_x64(True):  # for the theorem's own arithmetic too
         evaluator = Evaluator(theorem, space, steps, as_key(key))
         rng = np.random.default_rng(describe_key(key))
-        if families is None and _asks_for_an_order(theorem, space):
-            chosen += ORDERED_FAMILIES
+        if families is None:
+            chosen = asked_for_by(theorem, space) + chosen
         search = Search(evaluator, chosen, rng, starts_from_worst=families is None)
         search.run(evaluations, progress)
-        if families is None and not evaluator.scored and ORDERED_FAMILIES[0] not in chosen:
-            chosen += ORDERED_FAMILIES
-            search.add(ORDERED_FAMILIES)
+        if families is None and not evaluator.scored:
+            others = [family for family in FAMILIES.values() if family not in chosen]
+            chosen += others
+            search.add(others)
             search.run(evaluations, progress)
         outcome = search.concluded() if evaluator.scored else None
         seen = [arm.best.claim.problem for arm in search.arms if arm.best is not None]

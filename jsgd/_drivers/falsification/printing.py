@@ -36,5 +36,5 @@ def as_code(theorem: Callable[..., Any], found: Candidate, check: Mapping[str, A
         f"claim = {name}(problem{keywords})",
         f"print(jsgd.verify(claim{arguments}))",
     ]
-    numpy = ["import numpy as np"] * ("np." in lines[0])
-    return "\n".join([*numpy, "import jsgd", *imports, *lines])
+    libraries = ["import jax"] * ("jax." in lines[0]) + ["import numpy as np"] * ("np." in lines[0])
+    return "\n".join([*libraries, "import jsgd", *imports, *lines])

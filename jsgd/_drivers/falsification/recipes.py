@@ -4,12 +4,29 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import jax
 import numpy as np
 
 from jsgd import problems
 from jsgd._core.types import Tree
 
 _ROOTS = {"jsgd.problems": problems, "np": np}
+
+
+@dataclasses.dataclass(frozen=True)
+class NormalStart:
+    """A start that prints as the function that it is."""
+
+    mean: float
+    deviation: float
+    size: int
+
+    def __call__(self, key: jax.Array) -> jax.Array:
+        return self.mean + self.deviation * jax.random.normal(key, (self.size,))
+
+    def __repr__(self) -> str:
+        draw = f"jax.random.normal(key, ({self.size},))"
+        return f"lambda key: {self.mean!r} + {self.deviation!r} * {draw}"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -85,7 +85,10 @@ class Search:
         step = found.score.step
         if found.score.exact:
             return {"steps": max(1, step), "seeds": 0}
-        return {"steps": max(1, step), **_CONFIRMING, "key": self.fresh_key()}
+        seeds = max(
+            _CONFIRMING["seeds"], min(2**20, round(100 / (1 - (found.claim.probability or 0))))
+        )
+        return {"steps": max(1, step), **_CONFIRMING, "seeds": seeds, "key": self.fresh_key()}
 
     def _survives_a_nudge(self, found: Candidate) -> bool:
         """A counterexample may sit beside a tie, so it is enough that half of its neighbours break

@@ -34,11 +34,11 @@ def _noise(problem: Problem) -> str:
         vanishes = problem.constants.L is not None and problem.constants.variance_at_optimum == 0
         return "noise that vanishes at x*" if vanishes else "noise that depends on x"
     law = problem.objective.law
-    if law.atoms is None or law.thresholds is None:
+    if law.atoms is None or law.outcomes is None:
         return {"gaussian": "Gaussian noise", "student_t": "heavy-tailed noise"}.get(
             law.kind, "bounded, symmetric noise"
         )
-    chances = np.diff(law.thresholds, prepend=0.0, append=1.0)
+    _, chances = law.outcomes
     words = ["skewed"] * bool(abs(chances @ law.atoms**3) > 0.1) + ["rare and large"] * bool(
         chances @ law.atoms**4 > 10
     )
@@ -49,7 +49,9 @@ def _domain(problem: Problem) -> str:
     if problem.unconstrained:
         return "no domain"
     x, ball = problem.constants.x_star, problem.domain.enclosing_ball
-    if x is None:
+    if problem.penalised:
+        return "a non-smooth term"
+    if x is None or problem.domain is not ball:
         return "a domain"
     is_inside = distance(x, ball.center) < ball.radius * (1 - 1e-6)
     return "x* inside a ball" if is_inside else "x* on the edge of a ball"
@@ -57,6 +59,12 @@ def _domain(problem: Problem) -> str:
 
 def _size(problem: Problem) -> int:
     return sum(map(np.size, jax.tree.leaves(problem.x0)))
+
+
+def _setting(problem: Problem) -> list[str]:
+    data = "the same data" if problem.sampler.shards is None else "their own rows"
+    workers = [f"{problem.workers} workers with {data}"] * (problem.workers > 1)
+    return workers + ["a random start"] * problem.random_start
 
 
 def traits_of(problem: Problem) -> dict[str, str]:
@@ -71,7 +79,9 @@ def special_about(problem: Problem) -> list[str]:
     found = [trait for trait in traits_of(problem).values() if trait not in _PLAIN]
     found += [f"d = {_size(problem)}"] * (_size(problem) > 2)
     found += [f"{problem.rows} rows"] * ((problem.rows or 0) > 3)
-    return found + [f"a batch of {problem.batch_size}"] * (problem.batch_size > 1)
+    return (
+        found + _setting(problem) + [f"a batch of {problem.batch_size}"] * (problem.batch_size > 1)
+    )
 
 
 def coverage_of(problems: Sequence[Problem]) -> dict[str, str]:
@@ -82,6 +92,8 @@ def coverage_of(problems: Sequence[Problem]) -> dict[str, str]:
         kinds = list(dict.fromkeys(traits[axis] for traits in each if axis in traits))
         is_alone = len(kinds) == 1 and not kinds[0].startswith("no ")
         covered[axis] = "only " * is_alone + "; ".join(kinds)
+    if also := dict.fromkeys(trait for problem in problems for trait in _setting(problem)):
+        covered["setting"] = "; ".join(also)
     rows = max(problem.rows or 0 for problem in problems)
     return covered | {
         "size": f"d ≤ {max(map(_size, problems))}" + f", up to {rows} rows" * bool(rows)

@@ -36,6 +36,8 @@ def _noiseless_class(problem: Problem) -> ProblemClass:
 
 def worst_families(claim: Claim) -> Iterator[Family]:
     """Each has one worst case, at any scale. There are none if `prove` would refuse the claim."""
+    if claim.problem.penalised or claim.problem.workers > 1:
+        return
     try:
         every, steps = _noiseless_class(claim.problem), _steps(claim)
         question = question_of(

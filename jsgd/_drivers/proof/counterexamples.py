@@ -100,7 +100,12 @@ def _on_the_line(every: ProblemClass, x: Floats, g: Floats, f: Floats, x0: float
 
 def of_program(question: Question, step: int) -> Scaled | None:
     """From the worst case without noise or a domain, in one window."""
-    changes: dict[str, Tree] = {"variance": 0.0, "projected": False, "diameter": None}
+    changes: dict[str, Tree] = {
+        "variance": 0.0,
+        "projected": False,
+        "penalised": False,
+        "diameter": None,
+    }
     every = dataclasses.replace(question.every, **changes)
     question, mu = dataclasses.replace(question, every=every), every.mu or 0.0
     if question.missing() or mu == every.L:

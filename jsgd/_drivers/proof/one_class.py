@@ -20,7 +20,7 @@ from jsgd._sdp.bounds import Bounds
 from jsgd._sdp.potentials import Potentials
 from jsgd._sdp.questions import Question
 from jsgd._stats.rule import Verdict
-from jsgd.claims import Claim
+from jsgd.claims import Claim, OneStep
 from jsgd.metrics import NAMED
 from jsgd.problems.classes import ProblemClass
 
@@ -139,6 +139,19 @@ class _Attempt:
         )
 
 
+def _by_markov(claim: Claim, steps: int | None, tolerance: float) -> Proof:
+    """A mean of at most δ times the bound is over it with a chance of at most δ."""
+    rate = 1 - (claim.probability or 0.0)
+    of_mean = dataclasses.replace(claim, bound=lambda t: rate * claim.bound(t), probability=None)
+    proof = prove_claim(of_mean, steps, tolerance)
+    note = f"By Markov's inequality: the mean is compared with δ = {rate:.3g} times the bound."
+    proof = dataclasses.replace(
+        proof, notes=[note, *proof.notes], problem=None, code="", report=None
+    )
+    reason = "A bound on the mean is too weak to prove it. The claim may be true; try falsify."
+    return proof if proof else dataclasses.replace(proof, verdict=UNPROVED, reason=reason)
+
+
 def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
     every = cast(ProblemClass, claim.problem)
     blank = Proof(
@@ -153,6 +166,12 @@ def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
     )
     if not claim.applicable:
         return blank
+    if isinstance(claim, OneStep) or (claim.simultaneous and not every.noiseless):
+        raise ValueError(
+            "prove bounds the mean at each step, which decides no such claim. Use falsify."
+        )
+    if claim.probability is not None and not every.noiseless:
+        return _by_markov(claim, steps, tolerance)
     horizon = horizon_of(claim, steps)
     question = question_of(every, claim.method, horizon, claim.metric, claim.iterate, claim.average)
     if claim.pathwise and not every.noiseless:

@@ -43,9 +43,13 @@ _SAMPLES = {
 # The widest classes come first.
 _USUAL: list[Mapping[str, object]] = [
     _SMOOTH | {"convex": False},
+    _SMOOTH | {"convex": False, "pl": _CURVATURE},
+    _SMOOTH | {"mu": _CURVATURE, "initial_distance": _SIZE, "penalised": True},
+    _SMOOTH | {"initial_distance": _SIZE},
     _LIPSCHITZ | {"initial_distance": _SIZE},
     _LIPSCHITZ | {"diameter": _SIZE},
     _LIPSCHITZ | {"mu": _CURVATURE},
+    {"gradient_bound": _SIZE, "diameter": _SIZE},
     _STRONG,
     _SAMPLES,
     _SAMPLES | {"mu": _CURVATURE},

@@ -40,12 +40,16 @@ def question_of(
         raise checks.refuse("the problem", allowed, every)
     if not isinstance(metric, str) or checks.one_of("metric", metric, NAMED) == "value":
         raise checks.refuse("metric", "a named one other than 'value'; falsify takes any", metric)
+    if NAMED[metric].at == "least":
+        allowed = f"one such as 'mean_{NAMED[metric].quantity}', which is never below the least"
+        raise checks.refuse("metric", allowed, metric)
     steps = checks.integer("steps", steps, 1, MAX_STEPS)
     try:
-        recurrence = recurrence_of(method, steps, iterate, average, NAMED[metric].at == "average")
+        is_averaged = NAMED[metric].at == "average"
+        recurrence = recurrence_of(method, steps, iterate, average, is_averaged, every)
         shares = None
         if NAMED[metric].at == "weighted":
-            shares = recurrence_of(sgd(1.0), steps, None, average, is_averaged=True).share
+            shares = recurrence_of(sgd(1.0), steps, None, average, True, ProblemClass()).share
     except NotExactError as error:
         raise NotExactError(f"No proof for a class: {error}. Use falsify instead.") from None
     if shares is not None and np.isnan(shares).any():

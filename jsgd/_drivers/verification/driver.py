@@ -10,10 +10,8 @@ from jsgd._core.memory import check_memory
 from jsgd._core.steps import log_spaced, recorded_steps
 from jsgd._core.types import KeyLike, PathLike, Progress, Record, Steps
 from jsgd._drivers.provenance import run_settings, versions
-from jsgd._drivers.verification.decision import decide
-from jsgd._drivers.verification.evidence import Plan, gather
-from jsgd._drivers.verification.reporting import completed
-from jsgd._drivers.verification.statements import statement_of
+from jsgd._drivers.verification.evidence import Plan
+from jsgd._drivers.verification.procedures import procedure_of
 from jsgd._drivers.verification.subject import Subject
 from jsgd._results.report import Report
 from jsgd._stats import bands
@@ -25,6 +23,11 @@ DEFAULT_STEPS = 1000
 _LONG_RUN = 100_000
 _BYTES_PER_STEP = 160
 _MOST_LISTED = 256  # of `claim.at`; beyond that, the report has a log-spaced choice
+_AIMS_ELSEWHERE = (
+    "The method's project keeps it from x*, which is the minimiser over the problem's own domain, "
+    "so the metric is measured from the wrong point. Give the problem that set, with on_box, "
+    "on_simplex, on_ball or on."
+)
 
 
 def verify(
@@ -77,6 +80,8 @@ def verify(
         metric=claim.metric_name,
         verdict=Verdict.NOT_APPLICABLE,
         pathwise=claim.pathwise,
+        probability=claim.probability,
+        simultaneous=claim.simultaneous,
         reason=claim.why_inapplicable,
         hypotheses=dict(claim.hypotheses),
         settings=run_settings(
@@ -97,10 +102,11 @@ def verify(
         recorded = np.isin(every, kept)
         guarded = np.isin(every, grid)
         plan = Plan(every, bound, recorded, guarded, seeds, alpha, exact, checkpoint, progress)
-        statement = statement_of(claim)
-        evidence = gather(subject, statement, plan)
-        decision = decide(evidence, statement, alpha)
-        report = completed(report, claim, statement, plan, evidence, decision)
+        report = procedure_of(claim).tested(subject, plan, report)
+        if report.verdict == Verdict.VIOLATED and subject.aims_elsewhere:
+            report = dataclasses.replace(
+                report, verdict=Verdict.INCONCLUSIVE, reason=_AIMS_ELSEWHERE
+            )
     return dataclasses.replace(report, seconds=time.perf_counter() - began)
 
 

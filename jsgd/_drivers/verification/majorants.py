@@ -17,7 +17,6 @@ from jsgd._core.types import Steps
 from jsgd._drivers.simulation import trajectory
 from jsgd.claims import Claim
 from jsgd.metrics import OfPoint
-from jsgd.problems.objective import Objective, Optimum
 
 _ANCHORS = 128
 _SCOUTS = 16
@@ -31,7 +30,7 @@ def _rule(claim: Claim) -> Rule | None:
     problem = claim.problem
     if named is None or named.at not in ("last", "average") or named.quantity == "sq_distance":
         return None
-    if problem.constants.supplied or is_users(problem.analysis):
+    if problem.constants.supplied or is_users(problem.analysis) or problem.penalised:
         return None
     L = problem.constants.L
     slopes = problem.analysis.slope_limit
@@ -71,15 +70,15 @@ def majorant(claim: Claim, horizon: int) -> OfPoint | None:
     optimum = problem.constants.optimum if metrics.needs_optimum(claim.metric) else None
 
     @jax.jit
-    def at_anchors(
-        parts: tuple[Objective, Optimum | None], anchors: jax.Array
-    ) -> tuple[jax.Array, jax.Array]:
-        values = jax.vmap(lambda x: metrics.evaluate(quantity, *parts, x, None))(anchors)
-        return values, jax.vmap(parts[0].full_grad)(anchors)
+    def at_anchors(yardstick: metrics.Yardstick, anchors: jax.Array) -> tuple[jax.Array, jax.Array]:
+        values = jax.vmap(lambda x: yardstick.evaluate(quantity, x))(anchors)
+        return values, jax.vmap(yardstick.objective.full_grad)(anchors)
 
     with jax.enable_x64(True):
         anchors = _anchors(claim, steps, at == "average")
-        values, gradients = at_anchors(to_device((problem.objective, optimum)), anchors)
+        values, gradients = at_anchors(
+            to_device(metrics.Yardstick(problem.objective, None, optimum)), anchors
+        )
         borders = jnp.asarray(np.convolve(steps, [0.5, 0.5])[1:-1])
 
     def bound(x: jax.Array, t: jax.Array) -> jax.Array:

@@ -82,7 +82,7 @@ def completed(
     notes = [
         *_notes_on_curve(report, tested, decision),
         *_notes_on_limit(claim, evidence, decision),
-        *_notes_on_setting(claim, report, evidence),
+        *notes_on_setting(claim, report, evidence.epsilon),
     ]
     return dataclasses.replace(report, notes=notes)
 
@@ -138,7 +138,7 @@ def _notes_on_limit(claim: Claim, evidence: Evidence, decision: Decision) -> Ite
         yield "The certificate rests on the limit= that was supplied, and not proved."
 
 
-def _notes_on_setting(claim: Claim, report: Report, evidence: Evidence) -> Iterator[str]:
+def notes_on_setting(claim: Claim, report: Report, epsilon: float) -> Iterator[str]:
     slack = report.settings["slack"]
     horizon = report.settings["steps"]
     if slack:
@@ -147,7 +147,9 @@ def _notes_on_setting(claim: Claim, report: Report, evidence: Evidence) -> Itera
         yield f"These constants were supplied, not proved: {', '.join(supplied)}."
     if parts := claim.problem.users_parts:
         yield f"What {' and '.join(parts)} promised was taken on trust; check_contract tests it."
-    if evidence.epsilon > EPSILON:
+    if drawn := claim.problem.constants.estimated:
+        yield f"From draws of the start, and raised by 5 standard errors: {', '.join(drawn)}."
+    if epsilon > EPSILON:
         yield (
             "Some numbers in the method, problem or bound are float32 or narrower, so the bound "
             "was widened for their rounding, by at most 0.1%."

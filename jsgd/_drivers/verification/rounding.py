@@ -120,9 +120,9 @@ def _optimum(claim: Claim) -> Optimum | None:
 
 
 def _on_boundary(problem: Problem, x: Params) -> bool:
-    """Of the ball. In another domain, any point may be."""
+    """Of the ball. In another domain, or at a non-smooth term, any point may be."""
     ball = problem.domain.enclosing_ball
-    is_other = not problem.unconstrained and problem.domain is not ball
+    is_other = problem.penalised or (problem.domain.is_restrictive and problem.domain is not ball)
     return is_other or distance(x, ball.center) >= ball.radius * (1 - 1e-6)
 
 

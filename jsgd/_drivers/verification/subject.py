@@ -10,10 +10,11 @@ from jsgd import metrics
 from jsgd._core.types import Floats, KeyLike, Mask, Steps
 from jsgd._drivers.verification import rounding
 from jsgd._engine.ensemble import Ensemble
+from jsgd._engine.suitability import is_kept_from
 from jsgd._linear.noise import NotExactError
 from jsgd._linear.recursion import Recursion
 from jsgd._stats.rule import Thresholds
-from jsgd.claims import Claim
+from jsgd.claims import Claim, OneStep
 from jsgd.metrics import Metric, OfPoint
 from jsgd.problems import Problem
 
@@ -30,6 +31,13 @@ class ExactCurve(NamedTuple):
     outside: Mask  # where the measured point has left the domain
 
 
+class Estimate(NamedTuple):
+    thresholds: Thresholds
+    measured: Floats
+    low: Floats  # less what chance may have added, so that a search does not chase noise
+    is_exact: bool
+
+
 @dataclasses.dataclass(frozen=True)
 class Subject:
     """Each way of measuring is prepared only if it is used."""
@@ -43,7 +51,7 @@ class Subject:
         """Its first metric is the claim's. A second says if `iterate` has left the domain."""
         claim = self.claim
         measured = {claim.metric_name: claim.metric}
-        if not claim.problem.unconstrained and claim.iterate is not None:
+        if claim.problem.domain.is_restrictive and claim.iterate is not None:
             excludes = claim.problem.domain.excludes
             measured["beyond the domain"] = OfPoint(lambda x, t: excludes(x), is_averaged=False)
         return Ensemble(
@@ -58,8 +66,8 @@ class Subject:
     @functools.cached_property
     def recursion(self) -> Recursion | NotExactError:
         claim = self.claim
-        if claim.pathwise:
-            return NotExactError("the claim is about every path")
+        if claim.pathwise or claim.probability is not None:
+            return NotExactError("the claim is not about the mean")
         measured = {claim.metric_name: claim.metric}
         try:
             return Recursion(claim.problem, claim.method, measured, claim.iterate, claim.average)
@@ -104,11 +112,19 @@ class Subject:
             thresholds = rounding.thresholds_for(steps, bound, errors, self.slack)
         return ExactCurve(thresholds, mean, errors.epsilon, np.zeros(len(steps), bool))
 
+    @property
+    def aims_elsewhere(self) -> bool:
+        """Whether the metric is measured from an x* that the method's own projection rules out."""
+        if not metrics.needs_optimum(self.claim.metric):
+            return False
+        x_star = self.claim.problem.constants.x_star
+        return x_star is not None and is_kept_from(self.ensemble.dynamics, x_star)
+
     def check_first_steps(self) -> None:
         """Before a long run, finds a negative metric while that is quick."""
         values = self.ensemble.first_steps(_FIRST_STEPS)
         thresholds, _ = self.run_thresholds(np.arange(len(values)), np.zeros(len(values)))
-        if not values[:, 1:].any():
+        if not (values[:, 1:].any() or self.claim.probability or isinstance(self.claim, OneStep)):
             self.check_non_negative(thresholds, values[:, 0].min(axis=1))
 
     def check_non_negative(self, thresholds: Thresholds, lowest: Floats) -> None:

@@ -59,7 +59,7 @@ class Work(NamedTuple):
     measure: float
 
 
-def _work_of(staged: Staged, varying: Sequence[bool]) -> float:
+def work_of(staged: Staged, varying: Sequence[bool]) -> float:
     def units(operation: jaxprs.Operation) -> float:
         eqn = operation.eqn
         size = sum(getattr(var.aval, "size", 0) for var in eqn.outvars)
@@ -76,9 +76,9 @@ def _work_of(staged: Staged, varying: Sequence[bool]) -> float:
 
 
 def work(kernel: Kernel, varies: Variation, block_steps: int) -> Work:
-    drawing = _work_of(kernel.draw, (True, False)) / block_steps
-    step = _work_of(kernel.step, (*varies.state, *varies.samples, False))
-    return Work(drawing + step, _work_of(kernel.measure, (*varies.state, True)))
+    drawing = work_of(kernel.draw, (True, False)) / block_steps
+    step = work_of(kernel.step, (*varies.state, *varies.samples, False))
+    return Work(drawing + step, work_of(kernel.measure, (*varies.state, True)))
 
 
 def is_indicator(dynamics: Dynamics, key: jax.Array) -> bool:

@@ -77,7 +77,12 @@ def varying_outputs(function: Staged, varying: Sequence[bool]) -> tuple[bool, ..
     return tuple(answer)
 
 
-_PARTS = ("the method's init", "the sample", "the method, a schedule or the gradient", "the metric")
+_PARTS = (
+    "the start or the method's init",
+    "the sample",
+    "the method, a schedule or the gradient",
+    "the metric",
+)
 
 
 def _check_seeded(kernel: Kernel, state: Sequence[bool], samples: Sequence[bool]) -> None:

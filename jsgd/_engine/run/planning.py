@@ -64,7 +64,7 @@ def _bytes(staged: Staged) -> int:
 def plan(dynamics: Dynamics, kernel: Kernel) -> Tiling:
     problem = dynamics.problem
     sizes = [leaf.size for leaf in jax.tree.leaves(dynamics.problem.x0)]
-    widest = max(problem.objective.numbers_read(problem.batch_size), *sizes)
+    widest = problem.workers * max(problem.objective.numbers_read(problem.batch_size), *sizes)
     held = _bytes(kernel.start) + _bytes(kernel.draw)
     if (memory := accelerator_bytes()) is None:
         in_cache = _power_of_two(_TILE_NUMBERS / widest, _MIN_TILE, _MAX_TILE)

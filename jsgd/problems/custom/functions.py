@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import jax
@@ -12,15 +12,14 @@ from jax import lax
 
 from jsgd._core import checks
 from jsgd._core.trees import static
-from jsgd._core.types import Draw, Params, Tree
+from jsgd._core.types import Draw, Function, Params, Tree
 from jsgd._engine.compile.jaxprs import identity_of
 from jsgd.problems.custom.skeleton import Skeleton
 from jsgd.problems.custom.supplied import SuppliedAnalysis
 from jsgd.problems.objective import PART_OF_F, Objective, RowObjective
-from jsgd.problems.problem import Problem
+from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.sampling.randomness import Batch, default_key, take
 
-Function = Callable[..., Any]
 _CHUNK_ROWS = 256
 
 
@@ -143,6 +142,7 @@ def _column(leaf: Tree) -> np.ndarray:
     return array if array.dtype.kind in "biu" else checks.finite_array("data", array)
 
 
+@constructor
 def finite_sum(
     loss: Function,
     data: Tree,
@@ -176,6 +176,7 @@ def finite_sum(
     return _problem(f"finite sum of {lengths[0]}", objective, x0, x_star, constants)
 
 
+@constructor
 def stochastic(
     sample: Function,
     *,

@@ -42,6 +42,13 @@ class SuppliedAnalysis(Analysis):
         kept = {k: v for k, v in self._given.items() if k not in ("f_star", "lower_bound")}
         return SuppliedAnalysis(kept, None)
 
+    def with_penalty(self) -> Analysis:
+        """What was supplied about the minimiser is about F alone."""
+        kept = {k: v for k, v in self._given.items() if k not in ("f_star", "variance_at_optimum")}
+        return SuppliedAnalysis(
+            kept | {"lower_bound": self._given.get("f_star", self.lower_bound)}, None
+        )
+
     def optimum(self, domain: Domain) -> Optimum | None:
         if self._x_star is not None and not domain.contains(self._x_star):
             raise ValueError(
@@ -57,11 +64,16 @@ class SuppliedAnalysis(Analysis):
         return Optimum(self._x_star, f_star, f_star, x_error)
 
     def variance(self, beta: float, ball: Ball) -> float | None:
-        single = self._given.get("variance", self._given.get("second_moment"))
+        single = self._given.get("variance", self.second_moment(1.0, ball))
         return None if single is None else beta * single
 
     def second_moment(self, beta: float, ball: Ball) -> float | None:
-        return self._given.get("second_moment")  # a batch does not shrink the ‖∇F‖² in it
+        sure = self.gradient_bound(ball)
+        # A batch does not shrink the ‖∇F‖² in it.
+        return self._given.get("second_moment", None if sure is None else sure**2)
+
+    def gradient_bound(self, ball: Ball) -> float | None:
+        return self._given.get("gradient_bound")
 
     def frontier(self, beta: float) -> Frontier | None:
         variance = 0.0 if beta == 0 else self.variance(beta, Ball(math.inf))

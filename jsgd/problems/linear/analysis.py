@@ -11,10 +11,11 @@ from jsgd._core.precision import EPSILON, ROUNDING
 from jsgd._core.trees import digest
 from jsgd._core.types import Floats
 from jsgd.problems.analysis import Analysis, Frontier, SlopeLimit
-from jsgd.problems.domains import EVERYWHERE, Ball, Domain
+from jsgd.problems.domains import EVERYWHERE, Ball, Domain, Everywhere
 from jsgd.problems.linear.objective import LinearModel
 from jsgd.problems.linear.solver import Solver
-from jsgd.problems.objective import Optimum
+from jsgd.problems.objective import Minorant, Optimum
+from jsgd.problems.penalties import Penalty
 from jsgd.problems.quadratics import grading
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
 from jsgd.problems.quadratics.spectrum import Spectrum
@@ -100,6 +101,14 @@ class LeastSquaresAnalysis(QuadraticAnalysis):
 
     def importance(self) -> Floats:
         return _squared_norms(self.features) + self.l2
+
+    def gradient_bound(self, ball: Ball) -> float | None:
+        if not ball.bounded:
+            return None
+        offset = (0.0 if ball.center is None else ball.center) - self.minimiser
+        norms = np.sqrt(_squared_norms(self.features))
+        residuals = np.abs(self.residuals + self.features @ offset) + norms * ball.radius
+        return float(np.max(self.weights * norms * residuals)) + self.l2 * ball.farthest
 
     @functools.cached_property
     def noise(self) -> QuadraticVariance:
@@ -208,10 +217,20 @@ class LipschitzAnalysis(Analysis):
         decay = self._l2 and self._l2 * ball.farthest
         return (1 - beta) * D**2 + self.variance(beta, ball) + 2 * D * decay + decay**2
 
+    def gradient_bound(self, ball: Ball) -> float:
+        decay = self._l2 and self._l2 * ball.farthest
+        return self._gamma * float(np.max(self.weights * self._norms)) + decay
+
+    def minorant(self, domain: Domain, penalty: Penalty | None) -> Minorant | None:
+        from jsgd.problems.linear import kinked  # its solver is slow to load
+
+        return kinked.minorant(self._loss, self._A, self._b, self._l2, domain, penalty)
+
     def gap_limit(self, domain: Domain, reach: Floats) -> Floats | None:
-        if (optimum := self.optimum(domain)) is None:
+        is_ball = isinstance(domain, Ball | Everywhere)
+        if (optimum := self.optimum(domain) if is_ball else None) is None and is_ball:
             return None
-        at_origin = float(self._loss.value(-self._b).mean()) - optimum.lower
+        at_origin = float(self._loss.value(-self._b).mean()) - (optimum.lower if optimum else 0.0)
         return at_origin + self._data_gradient * reach + self._l2 * reach**2 / 2
 
     def invariant_radius(self, start: float, step_size: float) -> float | None:

@@ -13,7 +13,7 @@ from jsgd.problems.linear.analysis import (
     analyse_least_squares,
 )
 from jsgd.problems.linear.objective import LeastSquares, LinearModel
-from jsgd.problems.problem import Problem
+from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.quadratics.models import Quadratic
 
 # Data is held dense, and the constants take d × d matrices.
@@ -79,6 +79,7 @@ def _lipschitz(
     return Problem(description, model, LipschitzAnalysis(model), start)
 
 
+@constructor
 def least_squares(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss ½(aᵀx − y)². Where minimisers are not unique, x* is the shortest.
 
@@ -103,6 +104,7 @@ def least_squares(features: Data, targets: Data, *, l2: float = 0.0, x0: Params 
     return Problem(description, LeastSquares(A, y, l2, losses.Squared(), whole), analysis, start)
 
 
+@constructor
 def logistic(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss log(1 + exp(−y·aᵀx)). Any two label values mean y = −1 and +1, in sorted order.
 
@@ -118,6 +120,7 @@ def logistic(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = Non
     return _lipschitz("logistic", losses.Logistic(), features, targets, l2, x0)
 
 
+@constructor
 def hinge(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss max(0, 1 − y·aᵀx). Any two label values mean y = −1 and +1, in sorted order.
 
@@ -133,6 +136,7 @@ def hinge(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) 
     return _lipschitz("hinge", losses.Hinge(), features, targets, l2, x0)
 
 
+@constructor
 def sigmoid(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The smooth, non-convex loss 1/(1 + exp(y·aᵀx)), with labels as for `logistic`.
 
@@ -150,6 +154,7 @@ def sigmoid(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None
     return _lipschitz("sigmoid", losses.Sigmoid(), features, targets, l2, x0)
 
 
+@constructor
 def absolute(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None) -> Problem:
     """The loss |aᵀx − y|, with subgradient 0 at the kink.
 
@@ -165,6 +170,7 @@ def absolute(features: Data, targets: Data, *, l2: float = 0.0, x0: Params = Non
     return _lipschitz("absolute", losses.Absolute(), features, targets, l2, x0)
 
 
+@constructor
 def huber(
     features: Data, targets: Data, *, l2: float = 0.0, x0: Params = None, delta: float = 1.0
 ) -> Problem:

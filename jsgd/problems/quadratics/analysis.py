@@ -26,6 +26,7 @@ class QuadraticAnalysis(Analysis):
     """F(x) = minimum + ½eᵀHe. Subclasses say what the noise is."""
 
     convex = True
+    is_quadratic = True
     mu: float
     L: float
 
@@ -35,6 +36,8 @@ class QuadraticAnalysis(Analysis):
         self.minimum = minimum
         self.mu = float(hessian.values.min())
         self.L = float(hessian.values.max())
+        self.pl = float(hessian.values.min(where=hessian.values > 0, initial=self.L))
+        self.lower_bound = minimum
 
     @functools.cached_property
     def noise(self) -> QuadraticVariance | None:

@@ -47,6 +47,6 @@ def linearised_at_optimum(problem: Problem) -> Problem:
 
         draws = np.asarray(gradients(jax.random.key(0)))
     centred = draws - draws.mean(axis=0)
-    noise = (k.beta or 0.0) * centred.T @ centred / len(centred)
+    noise = (k.exact_beta or 0.0) * centred.T @ centred / len(centred)
     origin = np.asarray(flat)
     return quadratic(np.asarray(hessian), noise=noise, x0=origin, x_star=origin)

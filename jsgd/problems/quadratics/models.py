@@ -1,6 +1,7 @@
 """Quadratic objectives with additive noise, and streaming Gaussian regression."""
 
 import functools
+import math
 from typing import ClassVar
 
 import jax
@@ -10,8 +11,9 @@ import numpy as np
 from jsgd._core import checks
 from jsgd._core.trees import Node
 from jsgd._core.types import Array, Data, Floats, Params, Scalar
+from jsgd.problems.domains import Ball
 from jsgd.problems.objective import AdditiveNoise, Objective, Optimum
-from jsgd.problems.problem import Problem
+from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
 from jsgd.problems.quadratics.spectrum import Spectrum, apply, positive_semidefinite
 from jsgd.problems.sampling.randomness import Flat, NoiseLaw, as_noise_law, normal
@@ -60,14 +62,17 @@ class NoisyQuadratic(Quadratic, AdditiveNoise):
 
 
 class NoisyQuadraticAnalysis(QuadraticAnalysis):
-    def __init__(
-        self, hessian: Spectrum, minimiser: Floats, covariance: Spectrum, law: NoiseLaw
-    ) -> None:
-        super().__init__(hessian, minimiser, 0.0)
+    def __init__(self, objective: NoisyQuadratic, hessian: Spectrum, covariance: Spectrum) -> None:
+        super().__init__(hessian, np.asarray(objective.minimiser), 0.0)
+        self._objective = objective
         self.covariance = covariance
-        self.law = law
+        self.law = objective.law
         self.L_max = self.L
         self.mu_each = self.mu
+
+    def gradient_bound(self, ball: Ball) -> float | None:
+        exact = self.second_moment(0.0, ball)
+        return None if exact is None else math.sqrt(exact) + self._objective.loudest
 
     @property
     def noise_by_direction(self) -> Floats:
@@ -129,6 +134,7 @@ def _endpoints(size: int, x0: Params, x_star: Params) -> tuple[Floats, Floats]:
     return checks.conformed("x0", minimiser + 1 if x0 is None else x0, zeros), minimiser
 
 
+@constructor
 def quadratic(
     hessian: Data,
     *,
@@ -159,14 +165,12 @@ def quadratic(
     start, minimiser = _endpoints(size, x0, x_star)
     matrix = spectrum.values if root.ndim == 1 else root.T @ root
     noise_root = covariance.root() if covariance.values.any() else None
-    return Problem(
-        f"quadratic, d = {size}",
-        NoisyQuadratic(law, noise_root, root, minimiser, 0.0, matrix),
-        NoisyQuadraticAnalysis(spectrum, minimiser, covariance, law),
-        start,
-    )
+    objective = NoisyQuadratic(law, noise_root, root, minimiser, 0.0, matrix)
+    analysis = NoisyQuadraticAnalysis(objective, spectrum, covariance)
+    return Problem(f"quadratic, d = {size}", objective, analysis, start)
 
 
+@constructor
 def streaming_regression(
     covariance: Data, *, noise: float = 0.0, x0: Params = None, x_star: Params = None
 ) -> Problem:

@@ -1,21 +1,20 @@
 """Piecewise quadratic functions on the line."""
 
 import dataclasses
+import functools
 import itertools
 import math
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.precision import EPSILON, UNDERFLOW
-from jsgd._core.trees import to_device
 from jsgd._core.types import Data, Floats, Params, Tree
 from jsgd.problems.analysis import AdditiveAnalysis
 from jsgd.problems.domains import Ball, Domain
 from jsgd.problems.objective import AdditiveNoise, Optimum
-from jsgd.problems.problem import Problem
+from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.sampling.randomness import NoiseLaw, as_noise_law
 
 
@@ -65,6 +64,16 @@ class PiecewiseAnalysis(AdditiveAnalysis):
         steepest = float(np.abs(curvatures).max())
         self.L = self.L_max = None if objective.slope.any() else steepest
 
+    @functools.cached_property
+    def pl(self) -> float | None:  # type: ignore[override]
+        """If F falls all the way to 0, F′²/2F is monotone on each piece, and least at an end."""
+        knots = self._objective.knots[self._objective.knots != 0]
+        values, slopes = self._objective.terms(knots)
+        if self.L is None or np.any(slopes * knots <= 0):
+            return None
+        least = np.min(slopes**2 / (2 * values), initial=self._objective.curvatures[[0, -1]].min())
+        return float(least) * (1 - 64 * EPSILON)
+
     def _corners(self, ball: Ball) -> Floats:
         """Between these, F′ is linear. The first and last are the ends, or beyond every knot."""
         knots = np.append(self._objective.knots, [-UNDERFLOW, 0.0])
@@ -77,8 +86,7 @@ class PiecewiseAnalysis(AdditiveAnalysis):
         ball = domain.enclosing_ball
         x = np.clip(np.zeros(1), *self._corners(ball)[[0, -1]])
         if self.convex and not domain.contains(x):
-            with jax.enable_x64(True), jax.ensure_compile_time_eval():
-                x = np.asarray(to_device(domain).project(jnp.zeros(1)))
+            x = domain.nearest(np.zeros(1))
         if not self.convex:
             corners = self._corners(ball)
             slopes = self._objective.terms(corners)[1]
@@ -114,6 +122,7 @@ def _pair(name: str, value: Data) -> Floats:
     return array
 
 
+@constructor
 def piecewise_quadratic(
     knots: Data,
     curvatures: Data,
@@ -161,6 +170,7 @@ def piecewise_quadratic(
     )
 
 
+@constructor
 def two_sided(
     curvature: Data = (0.0, 0.0),
     slope: Data = (0.0, 0.0),

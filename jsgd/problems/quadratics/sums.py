@@ -9,8 +9,9 @@ import numpy as np
 from jsgd._core import checks
 from jsgd._core.precision import ROUNDING
 from jsgd._core.types import Data, Floats, Params
+from jsgd.problems.domains import Ball
 from jsgd.problems.objective import RowObjective
-from jsgd.problems.problem import Problem
+from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
 from jsgd.problems.quadratics.models import Quadratic
 from jsgd.problems.quadratics.spectrum import Spectrum
@@ -73,6 +74,12 @@ class QuadraticSumAnalysis(QuadraticAnalysis):
     def mu_each(self) -> float | None:  # type: ignore[override]
         return float((self._row_weights * self._curvatures).min()) if self.non_negative else None
 
+    def gradient_bound(self, ball: Ball) -> float:
+        offset = (0.0 if ball.center is None else ball.center) - self.minimiser
+        at_center = np.linalg.norm(self._at_optimum + self._curvatures * offset, axis=1)
+        growth = np.where(self.importance() > 0, ball.radius, 0.0) * self.importance()
+        return float(np.max(self.weights * (at_center + growth)))
+
     def importance(self) -> Floats:
         return np.abs(self._curvatures).max(axis=1)
 
@@ -93,6 +100,7 @@ class QuadraticSumAnalysis(QuadraticAnalysis):
         return QuadraticVariance(Q, b, float(at_optimum.sum()))
 
 
+@constructor
 def quadratic_sum(curvatures: Data, centres: Data = None, *, x0: Params = None) -> Problem:
     """F(x) is the mean over rows i of ½Σⱼ hᵢⱼ(xⱼ − cᵢⱼ)². A row's curvatures may be negative.
 

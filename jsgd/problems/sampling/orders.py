@@ -8,9 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.types import Floats
+from jsgd._core.types import Draw, Floats
 from jsgd.problems.objective import Objective
-from jsgd.problems.sampling.randomness import Batch, Flat, block_key, integers_below, take
+from jsgd.problems.sampling.randomness import (
+    Batch,
+    Flat,
+    block_key,
+    every_sequence,
+    integers_below,
+    take,
+)
 from jsgd.problems.sampling.samplers import (
     Order,
     Sampler,
@@ -90,6 +97,10 @@ class Importance(Sampler):
 
     def variance_factor(self, rows: int) -> float:
         return 1 / self.batch
+
+    def outcomes(self, objective: Objective, most: int) -> tuple[Draw, Floats] | None:
+        found = every_sequence(1 / (len(self.weights) * self.weights), self.batch, most)
+        return found and (Batch(found[0], self.weights[found[0]]), found[1])
 
     @classmethod
     def proportional_to(cls, importance: Floats, batch: int) -> "Importance":

@@ -135,6 +135,19 @@ class NoiseLaw(Node):
     def has_variance(self) -> bool:
         return self.degrees is None or self.degrees > 2
 
+    @property
+    def outcomes(self) -> tuple[Floats, Floats] | None:
+        """The values and their chances, if they are few."""
+        if self.atoms is not None and self.thresholds is not None:
+            return self.atoms, np.diff(self.thresholds, prepend=0.0, append=1.0)
+        return (np.array([-1.0, 1.0]), np.full(2, 0.5)) if self.kind == "two_point" else None
+
+    @property
+    def largest(self) -> float:
+        if self.outcomes is not None:
+            return float(np.abs(self.outcomes[0]).max())
+        return math.sqrt(3) if self.kind == "uniform" else math.inf
+
     def numbers_drawn(self, batch: int) -> int:
         return 1 if self.kind == "gaussian" else batch
 
@@ -228,6 +241,14 @@ class Batch(NamedTuple):
 
     def weighted(self, values: jax.Array) -> jax.Array:
         return values if self.weights is None else self.weights * values
+
+
+def every_sequence(chances: Floats, length: int, most: int) -> tuple[np.ndarray, Floats] | None:
+    """Of independent draws of an index, as [sequence, draw], each with its chance."""
+    if length > 32 or len(chances) ** length > most:
+        return None
+    indices = np.indices((len(chances),) * length, np.uint32).reshape(length, -1).T
+    return indices, chances[indices].prod(axis=1)
 
 
 def take(data: Array, indices: jax.Array) -> jax.Array:

@@ -7,6 +7,8 @@ alone, and the block length on the problem alone, so a seed's path is the same h
 import abc
 import dataclasses
 import functools
+import itertools
+import math
 from typing import ClassVar, Literal
 
 import jax
@@ -18,10 +20,11 @@ from jsgd._core import checks
 from jsgd._core.closures import is_users
 from jsgd._core.trees import Node
 from jsgd._core.types import Draw, Floats, Params, Tree
-from jsgd.problems.objective import Objective, RowObjective
+from jsgd.problems.objective import AdditiveNoise, Objective, RowObjective
 from jsgd.problems.sampling.randomness import (
     Batch,
     block_key,
+    every_sequence,
     integers_below,
     row_indices,
     sample_at,
@@ -74,6 +77,31 @@ class Sampler(Node, abc.ABC):
         """How many steps each call of `draw_rows` covers."""
         fitting = _NUMBERS_PER_BLOCK // max(1, objective.numbers_drawn(self.batch))
         return min(_MAX_BLOCK_STEPS, 1 << max(1, fitting.bit_length() - 1))  # whole pairs
+
+    def outcomes(self, objective: Objective, most: int) -> tuple[Draw, Floats] | None:
+        # Every sample that a step can get, with its chance, if there are at most so many.
+        return None
+
+    @property
+    def workers(self) -> int:
+        return 1
+
+    @property
+    def of_one_worker(self) -> "Sampler":
+        return self
+
+    @property
+    def gradients(self) -> int:
+        # Of single examples, in a step.
+        return self.batch
+
+    @property
+    def shards(self) -> Batch | None:
+        # Where each worker has its own rows, as [worker, row]: the batches that give its F.
+        return None
+
+    def replaced_by(self, other: "Sampler") -> "Sampler":
+        return other
 
     @property
     def order(self) -> Order | None:
@@ -162,6 +190,15 @@ class Independent(Sampler):
     def draw_rows(self, key: jax.Array, steps: int, rows: int) -> Batch:
         return Batch(row_indices(key, steps, self.batch, rows))
 
+    def outcomes(self, objective: Objective, most: int) -> tuple[Draw, Floats] | None:
+        if isinstance(objective, AdditiveNoise):
+            return objective.outcomes(self.batch, most)
+        if objective.rows is None:
+            return None
+        chances = np.full(objective.rows, 1 / objective.rows)
+        found = every_sequence(chances, self.batch, most)
+        return found and (Batch(found[0]), found[1])
+
     def resized(self, batch: int, rows: int | None, replace: bool | None = None) -> Sampler:
         if replace or (replace is None and not (self.distinct and rows)):
             return Independent(batch=batch)
@@ -186,6 +223,9 @@ class FullBatch(Independent):
     def keywords(self, objective: Objective, sample: Draw) -> dict[str, Tree]:
         return {}
 
+    def outcomes(self, objective: Objective, most: int) -> tuple[Draw, Floats]:
+        return None, np.ones(1)
+
     def draw(self, objective: Objective, key: jax.Array, block: jax.Array) -> None:
         return None
 
@@ -207,6 +247,12 @@ class FreshSubset(Independent):
 
     def variance_factor(self, rows: int) -> float:
         return subset_variance_factor(rows, self.batch)
+
+    def outcomes(self, objective: Objective, most: int) -> tuple[Draw, Floats] | None:
+        if (count := math.comb(objective.rows or 1, self.batch)) > most:
+            return None
+        subsets = itertools.combinations(range(objective.rows or 1), self.batch)
+        return Batch(np.array(list(subsets), np.uint32)), np.full(count, 1 / count)
 
     @functools.partial(jax.jit, static_argnums=(2, 3))
     def draw_rows(self, key: jax.Array, steps: int, rows: int) -> Batch:
