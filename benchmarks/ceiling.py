@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numba
 import numpy as np
-from workloads import Workload
+from workloads import WORKERS, Workload
 
 from jsgd._core.xla import tuned_jit
 
@@ -75,6 +75,7 @@ def _multiply(calls: int, rows: jax.Array) -> jax.Array:
 def _data_alone(work: Workload) -> Callable[[], object]:
     A, threads = work.data[0], numba.get_num_threads()
     words = work.seeds * work.steps * work.batch * work.d
+    words *= WORKERS if work.method in ("local", "feedback") else 1
     # Least squares has F from its Hessian, at no cost for each row.
     margins = 0 if work.kind == "least_squares" else work.n * work.seeds * work.records
     calls = margins // (_ROWS * _SEEDS * threads)

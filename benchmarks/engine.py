@@ -1,5 +1,5 @@
 """Times `simulate` beside plain JAX, Numba and a ceiling.
-Run: python benchmarks/engine.py [headline] [methods] [shapes]"""
+Run: python benchmarks/engine.py [headline] [methods] [shapes] [settings]"""
 
 import statistics
 import sys
@@ -10,11 +10,11 @@ from ceiling import least_work
 from jax_peer import plain_jax
 from numba_peer import threaded_numba
 from timing import environment, print_header, print_row, race
-from workloads import HEADLINE, METHODS, SHAPES, Workload
+from workloads import HEADLINE, METHODS, SETTINGS, SHAPES, Workload
 
 import jsgd
 
-TABLES = {"headline": HEADLINE, "methods": METHODS, "shapes": SHAPES}
+TABLES = {"headline": HEADLINE, "methods": METHODS, "shapes": SHAPES, "settings": SETTINGS}
 
 
 def check_agreement(run: jsgd.Run, values: np.ndarray, name: str) -> None:

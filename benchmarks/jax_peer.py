@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from workloads import L2, Workload
+from workloads import KEPT, L1, L2, PERIOD, WORKERS, Workload
 
 LOSSES = {
     "least_squares": lambda m, y: (m - y) ** 2 / 2,
@@ -41,7 +41,40 @@ def run_seeds(
     return lambda: np.asarray(run(jax.random.split(jax.random.key(1), seeds), data))
 
 
+def _in_a_setting(work: Workload) -> Callable[[], np.ndarray]:
+    """Proximal SGD, local SGD and error feedback. The state has one row for each worker."""
+    loss, size = LOSSES[work.kind], work.step_size
+
+    def smooth(x: jax.Array, rows: Any) -> jax.Array:
+        return jnp.mean(loss(rows[0] @ x, rows[1])) + L2 * (x @ x) / 2
+
+    def gradient(x: jax.Array, row: jax.Array, data: Any) -> jax.Array:
+        return jax.grad(smooth)(x, (data[0][row], data[1][row]))
+
+    def step(x: jax.Array, own: Any, t: jax.Array, key: jax.Array, data: Any) -> tuple[Any, Any]:
+        if work.method == "proximal":
+            y = x - size * gradient(x, jax.random.randint(key, (), 0, work.n), data)
+            return jnp.sign(y) * jnp.maximum(jnp.abs(y) - size * L1, 0), own
+        rows = jax.random.randint(key, (WORKERS,), 0, work.n)
+        if work.method == "local":
+            own = own - size * jax.vmap(gradient, (0, 0, None))(own, rows, data)
+            return own.mean(0), jnp.where((t + 1) % PERIOD == 0, own.mean(0), own)
+        owed = own - size * jax.vmap(gradient, (None, 0, None))(x, rows, data)
+        least = jax.lax.top_k(jnp.abs(owed), KEPT)[0][:, -1:]
+        sent = jnp.where(jnp.abs(owed) >= least, owed, 0)
+        return x + sent.mean(0), owed - sent
+
+    def value(x: jax.Array, data: Any) -> jax.Array:
+        return smooth(x, data) + (work.method == "proximal") * L1 * jnp.abs(x).sum()
+
+    start = jnp.zeros(work.d), None if work.method == "proximal" else jnp.zeros((WORKERS, work.d))
+    data = jax.tree.map(jnp.asarray, work.data)
+    return run_seeds(lambda _: start, step, value, work.seeds, work.steps, work.records, data)
+
+
 def plain_jax(work: Workload) -> Callable[[], np.ndarray]:
+    if work.method in ("proximal", "local", "feedback"):
+        return _in_a_setting(work)
     own_rule = work.method in ("polyak", "svrg", "loopless", "saga")
     method = optax.sgd(work.step_size) if own_rule else work.transformation()
     n, loss = work.n, LOSSES.get(work.kind)

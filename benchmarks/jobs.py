@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import subprocess
 import sys
 import tempfile
@@ -11,11 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
-from engine import check_agreement
-from jax_peer import plain_jax, run_seeds
+from jax_peer import plain_jax
 from timing import environment, race, timed
 from workloads import HEADLINE, Workload
 
@@ -30,46 +27,6 @@ def beside_plain_jax(
         f"{name}: plain JAX {plain.warm:.3g} s, jsgd {own.warm:.3g} s, {plain.warm / own.warm:.1f}×"
     )
     return plain.result, own.result
-
-
-def own_model(name: str, loss: Callable, x0: Any, batch: int, seeds: int, steps: int) -> None:
-    data, method = HEADLINE[1].data, optax.adam(1e-3)
-
-    def value(x: Any, rows: Any) -> jax.Array:
-        return jax.vmap(loss, (None, 0))(x, rows).mean()
-
-    def step(x: Any, state: Any, t: Any, key: jax.Array, data: Any) -> tuple[Any, Any]:
-        rows = jax.random.randint(key, (batch,), 0, len(data[1]))
-        updates, state = method.update(jax.grad(value)(x, (data[0][rows], data[1][rows])), state, x)
-        return optax.apply_updates(x, updates), state
-
-    problem = jsgd.problems.finite_sum(loss, data, x0=x0).minibatch(batch)
-    record = np.arange(1, 5) * (steps // 4)
-    values, run = beside_plain_jax(
-        name,
-        run_seeds(lambda _: (x0, method.init(x0)), step, value, seeds, steps, 4, data),
-        lambda: jsgd.simulate(problem, method, steps=steps, seeds=seeds, record=record),
-    )
-    check_agreement(run, values, "plain JAX")
-
-
-def network() -> None:
-    def loss(layers: Any, row: Any) -> jax.Array:
-        hidden = row[0]
-        for weights, bias in layers[:-1]:
-            hidden = jnp.tanh(hidden @ weights + bias)
-        return jnp.logaddexp(0, -row[1] * (hidden @ layers[-1][0] + layers[-1][1])[0])
-
-    def initial(*widths: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        rng = np.random.default_rng(0)
-        return [
-            (rng.normal(size=(a, b)) / a**0.5, np.zeros(b)) for a, b in itertools.pairwise(widths)
-        ]
-
-    own_model("network 30-16-1, Adam, batch 8, 2048 × 400", loss, initial(30, 16, 1), 8, 2048, 400)
-    own_model(
-        "network of 60 leaves, Adam, 1024 × 200", loss, initial(30, *[4] * 29, 1), 1, 1024, 200
-    )
 
 
 def sweep() -> None:
@@ -201,7 +158,7 @@ print(f"{time.perf_counter() - start:.1f} s")
     print("load a file, verify, and save a PDF and a CSV:", in_fresh_process(code))
 
 
-PARTS = [network, sweep, compare, trajectory, verify, own_data, scaling, commands]
+PARTS = [sweep, compare, trajectory, verify, own_data, scaling, commands]
 
 if __name__ == "__main__":
     print(environment())

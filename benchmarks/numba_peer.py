@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numba
 import numpy as np
-from workloads import L2, MOMENTUM, Workload
+from workloads import KEPT, L1, L2, MOMENTUM, PERIOD, WORKERS, Workload
 
 inline = numba.njit(fastmath=True, inline="always")
 # The loss and its slope, from the prediction m and the target y.
@@ -173,8 +173,69 @@ def _linear(work: Workload) -> Callable:
     return run
 
 
+def _in_a_setting(work: Workload) -> Callable:
+    """Proximal SGD, local SGD and error feedback. `own` has one row for each worker."""
+    loss, slope = map(inline, LOSSES[work.kind])
+    proximal, local = work.method == "proximal", work.method == "local"
+
+    @numba.njit(fastmath=True)
+    def one_seed(A: np.ndarray, y: np.ndarray, size: float, every: int, values: np.ndarray) -> None:
+        n, d = A.shape
+        x, sent, own = np.zeros(d), np.zeros(d), np.zeros((WORKERS, d))
+        for record in range(len(values)):
+            for t in range(record * every, (record + 1) * every):
+                for m in range(1 if proximal else WORKERS):
+                    i = np.random.randint(0, n)
+                    point, target = (own[m] if local else x), (x if proximal else own[m])
+                    factor = slope(dot(A, i, point), y[i])
+                    for j in range(d):
+                        target[j] -= size * (factor * A[i, j] + L2 * point[j])
+                    if proximal:
+                        for j in range(d):
+                            x[j] -= min(max(x[j], -size * L1), size * L1)
+                    for _ in range(0 if proximal or local else KEPT):
+                        best, most = 0, -1.0
+                        for j in range(d):
+                            if abs(own[m, j]) > most:
+                                best, most = j, abs(own[m, j])
+                        sent[best] += own[m, best]
+                        own[m, best] = 0.0
+                if local and ((t + 1) % PERIOD == 0 or (t + 1) % every == 0):
+                    x[:] = 0.0
+                    for m in range(WORKERS):
+                        add_row(x, 1 / WORKERS, own, m)
+                    for m in range(WORKERS * ((t + 1) % PERIOD == 0)):
+                        for j in range(d):
+                            own[m, j] = x[j]
+                for j in range(0 if proximal or local else d):
+                    x[j] += sent[j] / WORKERS
+                    sent[j] = 0.0
+            total = 0.0
+            for i in range(n):
+                total += loss(dot(A, i, x), y[i])
+            values[record] = total / n + L2 * np.sum(x * x) / 2 + proximal * L1 * np.abs(x).sum()
+
+    @numba.njit(parallel=True)
+    def run(
+        A: np.ndarray,
+        y: np.ndarray,
+        p: np.ndarray,
+        size: float,
+        seeds: int,
+        records: int,
+        every: int,
+    ) -> np.ndarray:
+        values = np.empty((seeds, records))
+        for seed in numba.prange(seeds):
+            one_seed(A, y, size, every, values[seed])
+        return values
+
+    return run
+
+
 def threaded_numba(work: Workload) -> Callable[[], np.ndarray]:
-    run = _linear(work) if work.n else _synthetic(work)
+    is_setting = work.method in ("proximal", "local", "feedback")
+    run = (_in_a_setting if is_setting else _linear if work.n else _synthetic)(work)
     inputs = (*work.data, work.probabilities) if work.n else (work.curvatures,)
     return lambda: run(
         *inputs, work.step_size, work.seeds, work.records, work.steps // work.records

@@ -9,6 +9,7 @@ import optax
 import jsgd
 
 L2, MOMENTUM = 0.01, 0.9
+L1, WORKERS, PERIOD, KEPT = 0.01, 8, 10, 3
 LINEAR = ("least_squares", "logistic", "hinge", "absolute", "huber", "sigmoid")
 
 
@@ -18,7 +19,9 @@ class Workload:
     d: int
     n: int = 0
     batch: int = 1
-    method: str = "sgd"  # or momentum, adam, polyak, svrg, loopless, saga
+    method: str = (
+        "sgd"  # or momentum, adam, polyak, svrg, loopless, saga, proximal, local, feedback
+    )
     sampling: str = ""  # or reshuffled, importance
     seeds: int = 4096
     steps: int = 2000
@@ -68,6 +71,8 @@ class Workload:
                 self.batch
             )
         problem = getattr(jsgd.problems, self.kind)(*self.data, l2=L2).minibatch(self.batch)
+        if self.method in ("proximal", "local", "feedback"):
+            return problem.with_l1(L1) if self.method == "proximal" else problem.across(WORKERS)
         if self.sampling == "importance":
             return problem.importance_sampled(self.probabilities)
         return problem.reshuffled() if self.sampling else problem
@@ -82,6 +87,9 @@ class Workload:
             "svrg": lambda: jsgd.svrg(size, self.n),
             "loopless": lambda: jsgd.loopless_svrg(size, 1 / self.n),
             "saga": lambda: jsgd.saga(size),
+            "proximal": lambda: jsgd.proximal_sgd(size),
+            "local": lambda: jsgd.local_sgd(size, PERIOD),
+            "feedback": lambda: jsgd.error_feedback(jsgd.sgd(size), jsgd.top_k(KEPT)),
         }[self.method]()
 
 
@@ -111,6 +119,10 @@ METHODS = [
     *(_CANCER(method=m) for m in ("momentum", "adam", "polyak", "svrg", "saga")),
     _CANCER(method="loopless", seeds=256, steps=1000),  # plain JAX takes ∇F at every step
     *(_CANCER(sampling=s) for s in ("reshuffled", "importance")),
+]
+SETTINGS = [
+    _CANCER(method="proximal"),
+    *(_CANCER(method=m, seeds=1024, steps=1000) for m in ("local", "feedback")),
 ]
 SHAPES = [
     Workload("quadratic", 1),

@@ -64,7 +64,7 @@ class Claim:
     simultaneous: bool = False
 
     def __post_init__(self) -> None:
-        as_problem_or_class(self.problem)
+        object.__setattr__(self, "problem", as_problem_or_class(self.problem))
         checks.method(self.method)
         checks.function("bound", self.bound, "a function of t, such as lambda t: 1 / t")
         checks.function("limit", self.limit, "a function of t, such as lambda t: 1.0", True)

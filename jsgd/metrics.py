@@ -16,6 +16,7 @@ from jsgd.problems.objective import Objective, Optimum
 from jsgd.problems.penalties import Penalty
 from jsgd.problems.quantities import quantity_at
 from jsgd.problems.sampling.randomness import sample_at
+from jsgd.problems.tracing import TracedError
 
 Metric = str | Function
 Metrics = Metric | Sequence[str] | Mapping[str, Metric] | None
@@ -97,9 +98,13 @@ def is_estimated(problem: Problem, metric: Metric) -> bool:
 
 
 def default_metric(problem: Problem) -> str:
+    try:
+        optimum = problem.constants.optimum
+    except TracedError:
+        optimum = None
     if problem.objective.has_loss:
-        return "value" if problem.constants.f_star is None else "gap"
-    return "sq_grad_norm" if problem.constants.x_star is None else "sq_distance"
+        return "value" if optimum is None or optimum.lower is None else "gap"
+    return "sq_grad_norm" if optimum is None or optimum.x is None else "sq_distance"
 
 
 def _check_measurable(problem: Problem, name: str) -> None:
@@ -116,7 +121,7 @@ def _check_measurable(problem: Problem, name: str) -> None:
         missing = "a smooth objective, since ∇F is not 0 at x*. Measure 'gap' or 'sq_distance'"
     elif at in ("mean", "weighted", "least") and objective.estimated:
         missing = "F itself. Pass value= to the problem"
-    if missing and needs_optimum(name) and problem.constants.convex:
+    if missing and needs_optimum(name) and problem.analysis.convex:
         if not problem.unconstrained and problem.domain is not problem.ball:
             missing = (
                 "x* and F* of the constrained problem, and none was certified. That takes a known "

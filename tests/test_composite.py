@@ -197,3 +197,18 @@ def test_falsify_brings_in_a_term_for_a_theorem_that_asks():
     assert "with_l1" in result.code
     plain = jsgd.falsify(theorems.fixed_step, {"step_size": (0.01, 1)}, steps=5, evaluations=5)
     assert not {"l1", "workers", "split", "random_start"} & set(plain.families)
+
+
+def test_a_minimiser_that_is_not_located_is_unknown():
+    problem = problems.quadratic([1e-6, 1e6], x_star=[0.0, 5.0]).on_box(-1, 1)
+    assert problem.constants.x_star is problem.constants.initial_distance is None
+    with pytest.raises(ValueError, match="none was certified"):
+        jsgd.verify(Claim(problem, jsgd.sgd(1e-6), lambda t: 1e-3, "sq_distance"))
+
+
+def test_a_sphere_and_a_start_outside_a_hidden_constraint_are_refused():
+    with pytest.raises(ValueError, match="convex set"):
+        problems.quadratic([1.0, 4.0], x_star=[3.0, -2.0]).on(lambda x: x / jnp.linalg.norm(x))
+    problem = problems.quadratic([1.0], x_star=[-3.0])
+    with pytest.raises(ValueError, match="constraint in your prox"):
+        problem.with_penalty(jnp.sum, lambda x, s: jnp.maximum(x - s, 0)).constants.initial_gap  # noqa: B018

@@ -15,6 +15,7 @@ import jsgd
 from jsgd import Claim, problems, theorems, verify
 from jsgd._drivers.verification import screens
 from jsgd._drivers.verification.majorants import majorant
+from jsgd._drivers.verification.subject import Subject
 from jsgd._linear.recursion import Recursion
 from jsgd._stats.betting import Bet
 from jsgd._stats.summary import Summary
@@ -95,7 +96,7 @@ def test_a_dear_metric_is_screened_at_every_step(problem, screen, dear):
 )
 def test_the_upper_bound_is_one(loss, metric):
     claim = Claim(linear_problem(loss), jsgd.sgd(0.3), lambda t: 1.0, metric)
-    measured = {"true": metric, "above": majorant(claim, 300)}
+    measured = {"true": metric, "above": majorant(claim, Subject(claim, 0).ensemble, 300)}
     options = {"steps": 300, "seeds": 64, "record": 301, "metrics": measured, "per_seed": True}
     values = jsgd.simulate(claim.problem, claim.method, **options).per_seed
     assert np.all((values["true"] <= values["above"] + 1e-14) & np.isfinite(values["above"]))

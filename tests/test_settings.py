@@ -233,3 +233,21 @@ def test_fit_rate_says_when_no_power_law_fits():
     exponent, _, _ = rate = jsgd.fit_rate(t, noisy, 0.05 * noisy)
     assert rate.fits
     assert exponent == pytest.approx(-1, abs=0.03)
+    few = np.geomspace(1, 1000, 4)
+    assert not jsgd.fit_rate(few, 0.99**few).fits
+
+
+def test_a_link_before_the_workers_is_refused_and_one_inside_is_applied():
+    clipped = optax.chain(optax.clip(1e-3), jsgd.sgd(0.1))
+    for method in (jsgd.local_sgd(0.1, 2), jsgd.error_feedback(clipped, jsgd.top_k(1))):
+        with pytest.raises(ValueError, match="first in a chain"):
+            jsgd.simulate(BOWL.across(2), optax.chain(optax.clip(1e-3), method), steps=1)
+    path = iterates(BOWL.full_batch().across(2), jsgd.local_sgd(clipped, 2), 5)
+    np.testing.assert_allclose(path[-1], 1 - 5e-4)
+
+
+def test_a_bound_under_pl_is_not_called_the_true_worst_case():
+    every = jsgd.ProblemClass(convex=False, pl=0.1, L=1.0, variance=0.0, initial_gap=1.0)
+    worst = jsgd.worst_case(every, jsgd.sgd(1.0), steps=1, record=[1], metrics="gap")
+    assert 0.81 <= worst.attained["gap"][0] * (1 + 1e-9) <= 0.8471 < worst["gap"][0] <= 0.9
+    assert not worst.tight["gap"][0]

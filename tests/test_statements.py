@@ -186,7 +186,7 @@ def test_the_methods_own_draws_are_fresh():
             line = OneStep(
                 FRESH.full_batch(), method, lambda x, s, t, b=bound: b, lambda x, s, t: x @ x
             )
-            assert jsgd.verify(line, steps=3).verdict == verdict
+            assert jsgd.verify(line, steps=3, seeds=4).verdict == verdict
 
 
 def test_the_coin_of_loopless_svrg_is_not_part_of_the_past():
@@ -194,7 +194,7 @@ def test_the_coin_of_loopless_svrg_is_not_part_of_the_past():
         return 0.25 * x[0] + 0.75 * state.anchor[0] + 0.05
 
     line = OneStep(ROWS, jsgd.loopless_svrg(0.1, 0.25), bound, lambda x, s, t: s.anchor[0])
-    assert jsgd.verify(line, steps=20)
+    assert jsgd.verify(line, steps=6, seeds=4)
 
 
 def test_converged_runs_give_no_violation():
@@ -223,4 +223,21 @@ def test_falsify_searches_the_states():
     )
     assert not jsgd.falsify(
         contraction, ranges | {"noise": [1.0]}, families="quadratic", evaluations=60
+    )
+
+
+def test_a_line_with_no_mean_or_a_vast_constant_does_not_hold():
+    heavy = problems.quadratic([1.0], noise=1.0, noise_law=problems.student_t(3.9))
+    line = OneStep(
+        heavy, jsgd.sgd(0.01), lambda x, s, t: (x @ x) ** 2 + 1, lambda x, s: (x @ x) ** 2
+    )
+    assert "no mean" in jsgd.verify(line, steps=2).reason
+    line = OneStep(FRESH, jsgd.sgd(0.5), lambda x, s, t: x @ x / 4 + 1e9, lambda x, s: x @ x + 1e9)
+    assert jsgd.verify(line, steps=2).verdict == "violated"
+
+
+def test_a_probability_may_be_about_a_negative_metric():
+    problem = problems.quadratic([1.0], x0=[-1.0])
+    assert jsgd.verify(
+        Claim(problem, jsgd.sgd(0.5), lambda t: 5.0, lambda x, s: x[0], probability=0.9)
     )

@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jsgd._core.trees import is_traced
 from jsgd._core.types import Array, Data, Floats, Params, Tree
 
 
@@ -72,11 +73,12 @@ def shaped_like(name: str, tree: Tree, params: Params) -> Params:
 
 
 def finite_array(name: str, value: Data, ndims: Collection[int] | None = None) -> Floats:
-    """A private, read-only float64 copy of `value`."""
+    """A private, read-only float64 copy of `value`. Of a traced one, only the shape is checked."""
+    traced = is_traced(value)
     try:
-        if np.iscomplexobj(value):
+        if not traced and np.iscomplexobj(value):
             raise TypeError("it has complex entries")
-        array = np.array(value, dtype=np.float64, order="C")
+        array: Any = jnp.asarray(value, float) if traced else np.array(value, np.float64, order="C")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{name} must be an array of real numbers; {error}") from error
     if ndims is not None and array.ndim not in ndims:
@@ -84,6 +86,8 @@ def finite_array(name: str, value: Data, ndims: Collection[int] | None = None) -
         raise ValueError(f"{name} must have {wanted} dimensions; got shape {array.shape}")
     if array.size == 0:
         raise ValueError(f"{name} must not be empty; got shape {array.shape}")
+    if traced:
+        return array
     finite = np.isfinite(array)
     if not finite.all():
         first = tuple(map(int, np.unravel_index(np.argmin(finite), array.shape)))

@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import jax
 import numpy as np
 
 from jsgd._core.exports import write_atomically
@@ -54,8 +55,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         else:
             fields = value._asdict()
         return {"type": _TAGS[type(value)], "fields": _encode(fields, arrays)["dict"]}
-    if isinstance(value, np.ndarray):
-        arrays[name := f"array{len(arrays)}"] = value
+    if isinstance(value, np.ndarray | jax.Array):
+        arrays[name := f"array{len(arrays)}"] = np.asarray(value)
         return {"array": name}
     if isinstance(value, dict):
         return {"dict": {key: _encode(entry, arrays) for key, entry in value.items()}}

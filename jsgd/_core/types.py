@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import jax
 import numpy as np
@@ -32,4 +32,4 @@ Schedule: TypeAlias = Callable[..., Scalar]
 Iterate: TypeAlias = Callable[[Params, MethodState], Params] | None
 Average: TypeAlias = Schedule | Method | None
 Record: TypeAlias = int | Sequence[int] | NDArray[np.integer] | None
-Progress: TypeAlias = Callable[[float], None] | None
+Progress: TypeAlias = Callable[[float], None] | Literal[False] | None

@@ -9,6 +9,7 @@ import jax
 
 from jsgd._core.types import Tree
 
+_MOST_UNROLLED = 16
 _CPU_OPTIONS: dict[str, str | int] = {
     # The first pass copies the terms of any sum of more than 32. The second splits operations
     # among threads, but every core already has a tile.
@@ -72,3 +73,10 @@ def unfused(function: Callable[..., Tree]) -> Callable[..., Tree]:
 
 
 materialised = unfused(jax.lax.optimization_barrier)
+
+
+def mean_of_rows(array: jax.Array) -> jax.Array:
+    """Over the first axis. A short sum is unrolled, so that it vectorises along each row."""
+    if len(array) > _MOST_UNROLLED:
+        return array.mean(axis=0)
+    return functools.reduce(jax.numpy.add, list(array)) / len(array)

@@ -8,6 +8,7 @@ import numpy as np
 
 from jsgd import metrics
 from jsgd._core import checks
+from jsgd._core.progress import shows_progress
 from jsgd._core.steps import recorded_steps
 from jsgd._core.types import (
     Average,
@@ -88,6 +89,7 @@ _STEPS_FOR: dict[str, Callable[[Problem, Method, Steps], Steps]] = {
 }
 
 
+@shows_progress
 def compare(
     problem: Problem,
     methods: Mapping[str, Method | Contender],

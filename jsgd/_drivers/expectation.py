@@ -1,7 +1,11 @@
 """Exact mean curves."""
 
+import jax
+import jax.numpy as jnp
+
 from jsgd._core import checks
 from jsgd._core.steps import recorded_steps
+from jsgd._core.trees import is_traced
 from jsgd._core.types import Average, Iterate, Method, Record
 from jsgd._engine import seeding
 from jsgd._linear.noise import NotExactError
@@ -27,6 +31,9 @@ def expect(
     The arguments are those of `simulate`. By default it gives every named metric of the last
     iterate, and with `average`, those of the average too.
 
+    It returns NumPy's float64. If the method's numbers or the start are traced, by `jit`, `vmap`
+    or `grad`, it returns JAX arrays in the caller's precision.
+
     Args:
         problem: from `jsgd.problems`.
         method: any optax gradient transformation.
@@ -48,10 +55,14 @@ def expect(
     if metrics is None:
         points = ("last", "mean") if average is None else ("last", "mean", "average")
         metrics = [name for name, metric in NAMED.items() if metric.at in points]
+    arguments = (problem, method, metrics, iterate, average)
     try:
-        recursion = Recursion(problem, method, metrics, iterate, average)
+        with jax.core.eval_context():
+            if not (is_traced(problem) or (recursion := Recursion(*arguments)).is_traced):
+                with seeding.no_host_draws([method, iterate, average]):
+                    recursion.method.check_repeats(Recursion(*arguments).method)
+                return Expectation(stops, recursion.curves(stops))
+        recursion = Recursion(*arguments, x64=jnp.result_type(float) == jnp.float64)
     except NotExactError as error:
         raise NotExactError(f"No exact expectation: {error}. Use simulate instead.") from None
-    with seeding.no_host_draws([method, iterate, average]):
-        recursion.method.check_repeats(Recursion(problem, method, metrics, iterate, average).method)
-    return Expectation(stops, recursion.curves(stops))
+    return Expectation(stops, recursion.traced_curves(stops))

@@ -7,6 +7,7 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.memory import check_memory
+from jsgd._core.progress import shows_progress
 from jsgd._core.steps import recorded_steps
 from jsgd._core.types import Average, Iterate, KeyLike, Method, PathLike, Progress, Record
 from jsgd._drivers.provenance import run_settings, versions
@@ -20,6 +21,7 @@ from jsgd.problems import Problem
 from jsgd.problems.problem import as_problem
 
 
+@shows_progress
 def simulate(
     problem: Problem,
     method: Method,
@@ -52,7 +54,8 @@ def simulate(
         average: the weights behind "gap_of_average": a schedule, or `average_iterates(...)`.
         per_seed: whether to keep every seed's values too, which takes memory for each.
         checkpoint: a file from which a run that was killed resumes, if it is called again.
-        progress: is called with the share of the work that is done.
+        progress: is called with the share of the work that is done. By default, long work shows a
+            bar in a terminal or a notebook; `False` silences it.
 
     >>> import jsgd
     >>> problem = jsgd.problems.quadratic([1.0], noise=1.0)

@@ -10,6 +10,7 @@ import numpy as np
 
 from jsgd import metrics
 from jsgd._core import checks
+from jsgd._core.progress import shows_progress
 from jsgd._core.steps import recorded_steps
 from jsgd._core.types import Average, Floats, Iterate, KeyLike, Method, Progress, Record, Steps
 from jsgd._drivers.provenance import run_settings, versions
@@ -107,6 +108,7 @@ def _stationary(
         steps *= 4
 
 
+@shows_progress
 def sweep(
     problem: Problem,
     factory: Callable[..., Method],
@@ -135,7 +137,7 @@ def sweep(
         metric: one name or function.
         theorem: adds the floor of `theorem(problem, **cell)`, such as `theorems.fixed_step`.
         linearised: adds the floor of the quadratic problem that matches this one at x*.
-        progress: is called with the share of the work that is done.
+        progress: as for `simulate`.
         steps: the number of updates.
         seeds: the number of trajectories.
         key: an integer or a JAX key.

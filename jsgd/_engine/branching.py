@@ -48,8 +48,8 @@ def _advance(
             offset = (t - block * length).astype(jnp.int32)
             return jax.vmap(lambda state, own: kernel.step(*state, *own, offset))(states, samples)
 
-        ends = jnp.clip(length * (block + jnp.arange(2)), first, last)
-        return lax.fori_loop(*ends, step, states)
+        begin, end = jnp.clip(length * (block + jnp.arange(2)), first, last)
+        return lax.fori_loop(begin, end, step, states)
 
     return lax.fori_loop(first // length, (last - 1) // length + 1, run_block, states)
 

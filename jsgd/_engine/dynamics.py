@@ -78,7 +78,8 @@ class Dynamics:
         iterate: Iterate = None,
         average: Average = None,
     ) -> None:
-        as_problem(problem).check_start()
+        problem = as_problem(problem)
+        problem.check_start()
         checks.function("iterate", iterate, "a function of (params, state)", optional=True)
         self.problem = problem
         self.method = as_method(method)
@@ -131,7 +132,7 @@ class Dynamics:
             for m in self._named
             if m.at == "weighted"
         }
-        least = {
+        least: dict[str, jax.Array] = {
             m.quantity: self._evaluate(m.quantity, self.point(x0, method))
             for m in self._named
             if m.at == "least"

@@ -10,7 +10,7 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.memory import check_memory
-from jsgd._core.trees import digest
+from jsgd._core.trees import digest, is_traced
 from jsgd._core.types import (
     Average,
     Floats,
@@ -37,6 +37,7 @@ from jsgd._engine.suitability import check_penalty_is_met
 from jsgd._stats.summary import Summary
 from jsgd.metrics import Metrics
 from jsgd.problems import Problem
+from jsgd.problems.tracing import TracedError
 
 _BYTES_PER_STOP = 80  # of one group's statistics for one metric, in pieces and joined
 _PROBED_STEPS = 32
@@ -48,7 +49,7 @@ def _reporter(progress: Progress, total: int) -> Callable[[int], None]:
 
     def report(amount: int) -> None:
         nonlocal done
-        if progress is not None:
+        if progress:
             with lock:
                 done += amount
                 progress(done / total)
@@ -58,7 +59,7 @@ def _reporter(progress: Progress, total: int) -> Callable[[int], None]:
 
 def share_of(progress: Progress, part: int, parts: int) -> Progress:
     """Reports the progress of one part as progress of the whole."""
-    return None if progress is None else lambda share: progress((part + share) / parts)
+    return (lambda share: progress((part + share) / parts)) if progress else None
 
 
 class Ensemble:
@@ -73,6 +74,8 @@ class Ensemble:
         iterate: Iterate = None,
         average: Average = None,
     ) -> None:
+        if is_traced(problem):
+            raise TracedError("running many seeds")
         with jax.enable_x64(True):
             self.key = as_key(key)
             self.dynamics = Dynamics(problem, method, metrics, iterate, average)

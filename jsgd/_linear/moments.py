@@ -11,7 +11,6 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 
-from jsgd._core.precision import EPSILON
 from jsgd._core.trees import Node
 from jsgd._core.types import Array, Params, Scalar, Tree
 from jsgd._linear.noise import Noise
@@ -126,7 +125,7 @@ def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
     def drift(weights: jax.Array, target: Scalar) -> jax.Array:
         """What a method that treats x = 0 specially, as weight decay does, adds to the error."""
         excess = _mix(weights, origin) - target
-        rounding = 8 * EPSILON * _mix(jnp.abs(weights), jnp.abs(origin))
+        rounding = 8 * jnp.finfo(excess.dtype).eps * _mix(jnp.abs(weights), jnp.abs(origin))
         return jnp.where(jnp.abs(excess) > rounding, excess, 0.0)[:, None] * system.x_star[None]
 
     variances = jnp.diagonal(covariance, axis1=2, axis2=3) if dense else covariance
@@ -169,3 +168,8 @@ def advance(system: System, moments: Moments | None, count: Scalar) -> tuple[Mom
     moments = _initial(system) if moments is None else moments
     points = len(system.method.transition.outputs) - len(moments.clocks)
     return lax.fori_loop(0, count, step, (moments, jnp.zeros((CHUNK, points, 3))))
+
+
+def all_values(system: System, count: int) -> jax.Array:
+    """As `advance` gives them, by a loop that can be differentiated."""
+    return lax.scan(lambda moments, _: _step(system, moments), _initial(system), length=count)[1]

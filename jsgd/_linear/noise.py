@@ -15,6 +15,7 @@ from jsgd.problems import Problem
 from jsgd.problems.linear.analysis import LeastSquaresAnalysis
 from jsgd.problems.quadratics.models import NoisyQuadraticAnalysis, StreamingAnalysis
 from jsgd.problems.quadratics.sums import QuadraticSumAnalysis
+from jsgd.problems.tracing import TracedError
 
 
 class NotExactError(ValueError):
@@ -81,6 +82,8 @@ Noise = DiagonalNoise | RowNoise | SeparableNoise
 
 
 def noise_of(problem: Problem) -> Noise:
+    if problem.is_traced:
+        raise TracedError("an exact expectation")
     analysis = problem.analysis
     if not isinstance(
         analysis,

@@ -6,7 +6,8 @@ import jax
 import numpy as np
 
 from jsgd._core.precision import EPSILON, precision_of
-from jsgd._core.types import Average, Floats, Iterate, Method, Steps
+from jsgd._core.trees import is_traced, to_device
+from jsgd._core.types import Average, Floats, Iterate, Method, Steps, Tree
 from jsgd._engine.dynamics import Dynamics
 from jsgd._linear import moments
 from jsgd._linear.noise import NotExactError, noise_of
@@ -39,9 +40,16 @@ class Recursion:
     """A problem and a method that are proved linear. Raises `NotExactError` otherwise."""
 
     def __init__(
-        self, problem: Problem, method: Method, metrics: Metrics, iterate: Iterate, average: Average
+        self,
+        problem: Problem,
+        method: Method,
+        metrics: Metrics,
+        iterate: Iterate,
+        average: Average,
+        x64: bool = True,
     ) -> None:
-        noise = noise_of(as_problem(problem))
+        problem = as_problem(problem)
+        noise = noise_of(problem)
         assert isinstance(problem.analysis, QuadraticAnalysis)
         self._analysis = problem.analysis
         self._named = {}
@@ -52,14 +60,14 @@ class Recursion:
                 raise NotExactError(f"the metric {name!r} is not covered")
             self._named[name] = NAMED[metric]
         averaged = any(metric.at == "average" for metric in self._named.values())
-        with jax.enable_x64(True):
+        with jax.enable_x64(x64):
             dynamics = Dynamics(
                 problem, method, "gap_of_average" if averaged else "value", iterate, average
             )
             self.method = LinearMethod.of(dynamics)
         hessian = self._analysis.hessian
         x0, scatter = _start_of(problem, hessian, noise.dense)
-        sizes = np.abs(x0) + np.abs(self._analysis.minimiser)
+        sizes = np.abs(self._analysis.minimiser) + (0.0 if is_traced(x0) else np.abs(x0))
         self._system = moments.System(
             self.method,
             noise,
@@ -68,7 +76,7 @@ class Recursion:
             hessian.into_basis(x0).copy(),
             scatter,
             hessian.into_basis(self._analysis.minimiser).copy(),
-            sizes if hessian.basis is None else np.full_like(sizes, np.linalg.norm(sizes)),
+            sizes if hessian.basis is None else np.full_like(hessian.values, np.linalg.norm(sizes)),
         )
 
     @property
@@ -128,14 +136,32 @@ class Recursion:
                 vast = np.fmax.accumulate(np.fmax(values, peaks)) > _OVERFLOWING
                 values = np.where(np.isnan(values) & vast, np.inf, values)
             peaks = np.fmax(peaks, values[-1])
-            with np.errstate(over="ignore"):
-                sums = np.cumsum(np.concatenate([totals[None], values[:, 0]]), axis=0)
-            totals = sums[-1]
-            t = np.arange(first, first + count)[:, None]
-            means = np.where(t > 0, sums[:-1] / np.maximum(t, 1), values[:, 0])
-            by_point = {"last": values[:, 0], "average": values[:, -1], "mean": means}
             rows = slice(*np.searchsorted(stops, [first, first + count]))
-            for name, (quantity, at, _) in self._named.items():
-                offset = self._analysis.minimum if quantity == "value" else 0.0
-                curves[name][rows] = by_point[at][stops[rows] - first, _COLUMNS[quantity]] + offset
+            with np.errstate(over="ignore"):
+                found, totals = self._picked(values, totals, first, stops[rows])
+            for name, curve in found.items():
+                curves[name][rows] = curve
         return curves
+
+    @property
+    def is_traced(self) -> bool:
+        return is_traced(self._system)
+
+    def traced_curves(self, stops: Steps) -> dict[str, Tree]:
+        values = moments.all_values(to_device(self._system), int(stops[-1]) + 1)
+        return self._picked(values, np.zeros(3), 0, stops)[0]
+
+    def _picked(
+        self, values: Tree, totals: Floats, first: int, stops: Steps
+    ) -> tuple[dict[str, Tree], Floats]:
+        """From the values of the steps from `first`, in NumPy or JAX; and the totals after them."""
+        xp = values.__array_namespace__()
+        sums = xp.cumsum(xp.concatenate([totals[None], values[:, 0]]), axis=0)
+        t = np.arange(first, first + len(values))[:, None]
+        means = xp.where(t > 0, sums[:-1] / np.maximum(t, 1), values[:, 0])
+        by_point = {"last": values[:, 0], "average": values[:, -1], "mean": means}
+        return {
+            name: by_point[at][stops - first, _COLUMNS[quantity]]
+            + (self._analysis.minimum if quantity == "value" else 0.0)
+            for name, (quantity, at, _) in self._named.items()
+        }, sums[-1]

@@ -53,7 +53,7 @@ class LinearMethod(Node):
             )
             return dynamics.update(state, grads, sample, maps), [*of_prox, *points]
 
-        x = jax.ShapeDtypeStruct(dynamics.problem.x0.shape, jnp.float64)
+        x = jax.ShapeDtypeStruct(dynamics.problem.x0.shape, jnp.result_type(float))
         start, state = stage(dynamics.start, jax.ShapeDtypeStruct((), key_type()), x)
         step, (following, points) = stage(transition, state, x, x, dynamics.sample_shapes())
         check_steady(state, following)

@@ -3,8 +3,11 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
+import jax
+import numpy as np
+
 from jsgd._core.exports import Section
-from jsgd._core.types import Floats, Steps
+from jsgd._core.types import Floats, Steps, Tree
 from jsgd._engine.run.groups import Divergence
 from jsgd._results.base import Result
 from jsgd._results.display import Cells
@@ -61,6 +64,7 @@ class Run(Result, tag="Run"):
         return plot_metrics(lines, ax, self.settings["problem"])
 
 
+@jax.tree_util.register_pytree_node_class
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
 class Expectation(Result, tag="Expectation"):
     """`expectation[name]` is a metric's exact mean at each of `expectation.steps`."""
@@ -75,8 +79,18 @@ class Expectation(Result, tag="Expectation"):
             )
         return self.curves[name]
 
+    def tree_flatten(self) -> tuple[list[Floats], Tree]:
+        return list(self.curves.values()), (tuple(self.steps.tolist()), tuple(self.curves))
+
+    @classmethod
+    def tree_unflatten(cls, structure: Tree, curves: list[Floats]) -> "Expectation":
+        return cls(np.array(structure[0]), dict(zip(structure[1], curves, strict=True)))
+
     def _table(self) -> tuple[str, Cells]:
-        rows = [[name, f"{curve[-1]:.6g}"] for name, curve in self.curves.items()]
+        rows = [
+            [name, f"{curve[-1]:.6g}" if curve.ndim == 1 else curve[..., -1]]
+            for name, curve in self.curves.items()
+        ]
         return f"Expectation at step {self.steps[-1]}", rows
 
     def sections(self) -> list[Section]:

@@ -174,7 +174,7 @@ class Report(Result, tag="Report"):
             name = f"{self.probability:.12g} quantile of {self.settings['seeds']} seeds"
             lines.append(Line(name, self.steps, self.quantile, band))
         if self.mean is not None:
-            name = f"mean of {self.settings['seeds']} seeds"
+            name = f"mean of {self.settings.get('seeds_shown', self.settings['seeds'])} seeds"
             lines.append(Line(name, self.steps, self.mean, band, is_joined=self.exact is None))
         if self.exact is not None:
             lines.append(Line("exact", self.steps, self.exact))

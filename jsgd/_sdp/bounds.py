@@ -80,7 +80,9 @@ class Bounds:
         """Whether one window over the whole horizon loses nothing."""
         every = self.question.every
         is_implied = self.question.initial_gap != every.initial_gap
-        return every.noiseless and not every.projected and not is_implied
+        return (
+            every.noiseless and not every.projected and not is_implied and every.within_pl is every
+        )
 
     def at(self, step: int, window: int) -> Certificate:
         window = max(1, min(window, step))

@@ -3,6 +3,7 @@
 What they attain is a floor under the worst case.
 """
 
+import dataclasses
 import functools
 import math
 from typing import NamedTuple, TypeAlias
@@ -83,6 +84,7 @@ def _second_moments(question: Question, bowls: Bowl, steps: int) -> Floats:
 
 class Instances:
     def __init__(self, question: Question) -> None:
+        question = dataclasses.replace(question, every=question.every.within_pl)
         self._question = question
         self._every = question.every
         self._mu = question.every.mu or 0.0

@@ -45,12 +45,13 @@ class _BentRate(Rate):
 
 def _with_any_bend(rate: Rate, x: Floats, y: Floats, stderr: Floats | None) -> Rate:
     """Lets the exponent change linearly along log x."""
-    if len(np.unique(x)) < 4:
-        return rate
     place = np.log(x) - (np.log(x.min()) + np.log(x.max())) / 2
     half = place.max()
     middle, bend = fit_exponents(np.exp(np.column_stack([place, (place / half) ** 2])), y, stderr)
-    if bend.low <= 0 <= bend.high or abs(4 * bend.exponent / half) <= _LEAST_BEND:
+    # With few points, a vast bend leaves so much scatter that it would pass for chance.
+    is_vast = abs(bend.exponent) > 1 + (0 if stderr is None else 4 * np.max(stderr / y))
+    is_measured = len(np.unique(x)) > 3 and not bend.low <= 0 <= bend.high
+    if not (is_vast or is_measured) or abs(4 * bend.exponent / half) <= _LEAST_BEND:
         return rate
     bent = _BentRate(*rate)
     change = 2 * bend.exponent / half

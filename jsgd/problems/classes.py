@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import cast
+from typing import NoReturn, cast
 
 import numpy as np
 
@@ -201,6 +201,20 @@ class ProblemClass:
             return None
         sigma2, c = zip(*self.noise_pairs, strict=True)
         return Frontier(c[0], lambda value: float(np.interp(value, c, sigma2)))
+
+    @property
+    def within_pl(self) -> "ProblemClass":
+        # Its strongly convex part, if it has only PL. The programs see that at the iterates alone.
+        if (self.pl or 0) <= (self.mu or 0):
+            return self
+        return dataclasses.replace(self, convex=True, mu=self.pl)
+
+    def with_l1(self, strength: float) -> "ProblemClass":
+        """The class with any convex term, of which this is one."""
+        return dataclasses.replace(self, penalised=True)
+
+    def across(self, workers: object) -> NoReturn:
+        raise ValueError("a ProblemClass has one worker, so prove does not cover more; use falsify")
 
     def second_moment_along(self, step_size: float) -> float | None:
         return self.second_moment

@@ -13,7 +13,7 @@ from jax import lax
 from jax.flatten_util import ravel_pytree
 
 from jsgd._core.precision import EPSILON
-from jsgd._core.trees import distance, to_device
+from jsgd._core.trees import distance, is_traced, to_device
 from jsgd._core.types import Params, Scalar, Tree
 from jsgd.problems.analysis import NoMinimiserError
 from jsgd.problems.domains import Domain
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from jsgd.problems.parts import Parts
 
 _WIDEST = 1e-6  # for a certificate, as a share of the values that were met
+_FARTHEST = 1e-4  # from x*, as a share of the lengths of x* and x⁰
 _WORK = 2e10  # numbers read by all the iterations
 _FEWEST_STEPS, _MOST_STEPS = 2000, 1_000_000
 _PROBES = 48
@@ -100,19 +101,25 @@ def _tangent(version: Hashable, objective: Objective, x: Params) -> tuple[jax.Ar
 
 def is_a_prox(problem: "Parts") -> bool:
     """Whether (x − prox(x))/η is a subgradient of ψ, between pairs of points at many scales."""
+    if is_traced(problem):
+        return True
     rng = np.random.default_rng(0)
-    with jax.enable_x64(True):
+    with jax.enable_x64(True), jax.core.eval_context():
         parts = to_device(_Composite(problem.objective, problem.penalty, problem.domain))
         start, unravel = ravel_pytree(to_device(problem.x0))
         scales = max(distance(start), 1.0) * np.geomspace(1e-2, 1e2, _PROBES)
-        x = np.asarray(start) + scales[:, None] * rng.normal(size=(_PROBES, len(start)))
-        steps = rng.permutation(np.geomspace(1e-3, 1e2, _PROBES))
+        x = scales[:, None] * rng.normal(size=(_PROBES, len(start)))
+        x = np.concatenate([np.asarray(start) + x, x, -x])
+        steps = rng.permutation(np.geomspace(1e-3, 1e2, len(x)))
 
         def mapped(point: jax.Array, step: jax.Array) -> tuple[jax.Array, Scalar]:
             y = parts.prox(unravel(point), step)
             return ravel_pytree(y)[0], value_of(parts.penalty, y)
 
-        y, values = map(np.asarray, jax.jit(jax.vmap(mapped))(x, steps))
+        try:
+            y, values = map(np.asarray, jax.jit(jax.vmap(mapped))(x, steps))
+        except jax.errors.UnexpectedTracerError:  # the maps close over a traced number
+            return True
     slopes = (x - y) / steps[:, None]
     with np.errstate(invalid="ignore"):
         under = values[:, None] + slopes @ y.T - np.sum(slopes * y, axis=1)[:, None]
@@ -128,7 +135,8 @@ def _minorant(problem: "Parts", parts: _Composite, version: Hashable) -> Minoran
     work = (problem.rows or 1) * len(ravel_pytree(problem.x0)[0])
     most = int(np.clip(_WORK / work, _FEWEST_STEPS, _MOST_STEPS))
     x = _accelerated(version, parts, to_device(problem.x0), analysis.L or 1.0, most)
-    return Minorant(x, *_tangent(version, parts.objective, x), analysis.mu or 0.0)
+    value, gradient = _tangent(version, parts.objective, x)
+    return Minorant(x, value, gradient, analysis.mu or 0.0)
 
 
 def _reach(problem: "Parts", found: _Evidence) -> float:
@@ -162,7 +170,13 @@ def _certified(problem: "Parts", version: Hashable) -> Optimum | None:
         if L:  # a proximal step contracts, so a short one is near its fixed point
             moved = distance(found.y, under.x) + 8 * EPSILON * distance(found.y)
             x_error = min(x_error, 2 * L / mu * moved)
-    return CompositeOptimum(found.y, lower - rounding, float(found.value) + rounding, x_error)
+    is_located = x_error <= _FARTHEST * (distance(found.y) + distance(problem.x0))
+    limits = lower - rounding, float(found.value) + rounding
+    return (
+        CompositeOptimum(found.y, *limits, x_error)
+        if is_located
+        else CompositeOptimum(None, *limits)
+    )
 
 
 def _shared_with_the_penalty(problem: "Parts", free: Optimum) -> Optimum | None:

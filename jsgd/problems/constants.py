@@ -184,6 +184,7 @@ class Constants:
 
         def compute(version: Hashable) -> Mean:
             optimum = None if quantity == "value" else self.optimum
+            problem.check_penalty_at_start()
             with jax.enable_x64(True), jax.core.eval_context():
                 parts = to_device((problem.objective, problem.penalty, optimum))
                 function = functools.partial(quantity_at, quantity, *parts)

@@ -114,7 +114,7 @@ class Ball(Domain):
         return self.radius + distance(self.center)
 
     def __str__(self) -> str:
-        return f"radius {self.radius:.4g}"
+        return "on a ball" if is_traced(self) else f"radius {self.radius:.4g}"
 
 
 class Box(Domain):

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core.closures import is_users
-from jsgd._core.trees import Node
-from jsgd._core.types import Draw, Floats, Params, Scalar, Tree
+from jsgd._core.trees import Node, is_traced
+from jsgd._core.types import Array, Draw, Floats, Params, Scalar, Tree
 from jsgd._engine.compile.jaxprs import identity_of
 from jsgd.problems.quadratics.spectrum import apply
 from jsgd.problems.sampling.randomness import Batch, Flat, NoiseLaw, every_sequence, row_indices
@@ -129,6 +129,11 @@ class RowObjective(Objective):
     @abc.abstractmethod
     def weighted_sum(self, entries: Tree, indices: jax.Array | None, weights: jax.Array) -> Params:
         """The weighted sum of the gradients that these rows' entries stand for."""
+
+
+def root_of_variance(variance: Scalar, size: int) -> Array | None:
+    """For the same noise in every coordinate."""
+    return variance**0.5 * np.ones(size) if is_traced(variance) or variance else None
 
 
 class AdditiveNoise(Objective):

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import reprlib
 from collections.abc import Hashable
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import jax
 import jax.numpy as jnp
@@ -22,10 +22,14 @@ from jsgd.problems.constants import Constants, check_attributes
 from jsgd.problems.custom.skeleton import Skeleton
 from jsgd.problems.domains import EVERYWHERE, Ball, Domain, Projected
 from jsgd.problems.objective import Objective
+from jsgd.problems.origins import Origin, on_host, origin_of_own
 from jsgd.problems.penalties import OwnPenalty, Penalty, prox_of, value_of
 from jsgd.problems.sampling.randomness import Batch
 from jsgd.problems.sampling.samplers import Independent, Order, Sampler
 from jsgd.problems.starts import DrawnStart
+from jsgd.problems.tracing import TracedAnalysis, TracedConstants
+
+_SETTING = ("x0", "sampler", "domain", "penalty", "start")
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -39,6 +43,7 @@ class Parts:
     penalty: Penalty | None = None
     start: DrawnStart | None = None  # `x0` is then one draw
     x0_is_default: bool = False
+    origin: Origin | None = dataclasses.field(default_factory=lambda: None)
 
     def __post_init__(self) -> None:
         bases = {"objective": Objective, "analysis": Analysis, "sampler": Sampler, "domain": Domain}
@@ -57,7 +62,59 @@ class Parts:
     @functools.cached_property
     def constants(self) -> Constants:
         """What is [proved](../constants.md) about it."""
-        return Constants(self)
+        problem = self.built()
+        if not problem.is_traced:
+            return Constants(problem)
+        formula = getattr(problem.analysis, "formula", None) if problem.unconstrained else None
+        return cast(Constants, TracedConstants(formula))
+
+    @property
+    def is_traced(self) -> bool:
+        # In anything but the start.
+        return isinstance(self.analysis, TracedAnalysis) or is_traced(
+            (self.objective, self.sampler, self.domain, self.penalty)
+        )
+
+    def tree_flatten(self) -> tuple[tuple[Tree, ...], None]:
+        source = vars(self).get("_source") or self.origin
+        source = source or origin_of_own(self.name, self.objective, self.analysis)
+        return (source, *(getattr(self, name) for name in _SETTING)), None
+
+    @classmethod
+    def tree_unflatten(cls, structure: None, children: tuple[Tree, ...]) -> Self:
+        # The leaves may be placeholders, or a stack, so nothing is built until it is needed.
+        problem = object.__new__(cls)
+        vars(problem).update(zip(("_source", *_SETTING), children, strict=True))
+        return problem
+
+    def built(self) -> Self:
+        # With an objective and an analysis that are those of its leaves.
+        if "_source" not in vars(self):
+            return self
+        if (known := vars(self).get("_built")) is not None:
+            return known
+        setting = {name: on_host(getattr(self, name)) for name in _SETTING}
+        made = vars(self)["_source"].built()
+        if hasattr(made, "x0") and np.shape(made.x0) != np.shape(self.x0):
+            raise ValueError("this is a stack of problems; vmap over it, or index its leaves")
+        analysis = made.analysis
+        if not is_traced(self) and np.ndim(weights := setting["sampler"].row_weights):
+            analysis = analysis.reweighted(weights)
+        problem = type(self)(made.name, made.objective, analysis, **setting, origin=made.origin)
+        if not is_traced(self):  # or it could outlive an inner trace
+            vars(self)["_built"] = problem
+        return problem
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Tree:
+            if name not in ("name", "objective", "analysis", "origin") or "_source" not in vars(
+                self
+            ):
+                raise AttributeError(
+                    f"'Problem' object has no attribute {name!r}", name=name, obj=self
+                )
+            return getattr(self.built(), name)
 
     @property
     def batch_size(self) -> int:
@@ -180,8 +237,28 @@ class Parts:
         # As checked float64 arrays, in the shape of `x0`.
         return checks.conformed(name, self.objective.parameters(x), self.x0)
 
+    def check_penalty_at_start(self) -> None:
+        # A constraint may be hidden in a user's proximal map, which the shortest step then meets.
+        if not isinstance(self.penalty, OwnPenalty) or is_traced(self.x0):
+            return
+        try:
+            with jax.enable_x64(True), jax.core.eval_context():
+                moved = self.penalty.prox(to_device(self.x0), 1e-100, self.domain)
+        except jax.errors.UnexpectedTracerError:  # it closes over a traced number
+            return
+        if not is_traced(moved) and distance(moved, self.x0) > 1e-6 * distance(self.x0):
+            raise ValueError(
+                f"x0 must meet the constraint in your prox; got {reprlib.repr(self.x0)}. Use "
+                "starting_at."
+            )
+
     def check_start(self) -> None:
-        if self.start is not None or is_traced(self.x0) or self.domain.contains(self.x0):
+        self.check_penalty_at_start()
+        if (
+            self.start is not None
+            or is_traced((self.x0, self.domain))
+            or self.domain.contains(self.x0)
+        ):
             return
         # No float32 point need lie on a flat set, such as the simplex.
         rounding = 4 * precision_of(jax.tree.leaves(self.x0)) * distance(self.x0)
@@ -215,6 +292,8 @@ class Parts:
         )
 
     def __repr__(self) -> str:
+        if "_source" in vars(self) and "_built" not in vars(self):
+            return f"Problem({self.tree_flatten()[0][0].numbers}, x0={self.x0})"
         return f"Problem({self})"
 
 

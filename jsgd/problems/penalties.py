@@ -5,9 +5,10 @@ import math
 
 import jax
 import jax.numpy as jnp
+import optax
 
 from jsgd._core import checks
-from jsgd._core.trees import Node, static
+from jsgd._core.trees import Node, is_traced, static
 from jsgd._core.types import Function, Params, Scalar
 from jsgd.problems.domains import Ball, Box, Domain, Everywhere, Simplex
 
@@ -33,7 +34,7 @@ class L1(Penalty):
     strength: Scalar
 
     def value(self, x: Params) -> jax.Array:
-        return self.strength * sum(jnp.abs(leaf).sum() for leaf in jax.tree.leaves(x))
+        return self.strength * optax.tree.sum(jax.tree.map(jnp.abs, x))  # type: ignore[return-value]
 
     def prox(self, x: Params, step_size: Scalar, domain: Domain) -> Params:
         if isinstance(domain, Simplex):  # where ψ is constant
@@ -53,7 +54,7 @@ class L1(Penalty):
         return level / float(self.strength) if self.strength else math.inf
 
     def __str__(self) -> str:
-        return f"l1 = {self.strength:g}"
+        return "l1" if is_traced(self) else f"l1 = {self.strength:g}"
 
 
 class OwnPenalty(Penalty):

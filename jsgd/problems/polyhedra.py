@@ -5,12 +5,15 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.types import Data, Floats, Params
+from jsgd._core.trees import is_traced
+from jsgd._core.types import Data, Floats, Params, Tree
 from jsgd.problems.analysis import AdditiveAnalysis, SlopeLimit
 from jsgd.problems.domains import Ball, Domain
-from jsgd.problems.objective import AdditiveNoise, Optimum
+from jsgd.problems.objective import AdditiveNoise, Optimum, root_of_variance
+from jsgd.problems.origins import origin
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.sampling.randomness import NoiseLaw, as_noise_law, take
+from jsgd.problems.tracing import TracedAnalysis
 
 
 class MaxAffine(AdditiveNoise):
@@ -84,16 +87,20 @@ def max_affine(
     heights = checks.conformed(
         "offsets", np.zeros(count) if offsets is None else offsets, rows[:, 0]
     )
-    if heights.min() < 0:
+    if not is_traced(heights) and heights.min() < 0:
         raise checks.refuse("offsets", "0 or above, so that the minimum is at 0", heights.min())
     noise = checks.non_negative("noise", noise)
-    objective = MaxAffine(
-        as_noise_law(noise_law),
-        np.full(size, noise**0.5) if noise else None,
-        np.vstack([rows, np.zeros(size)]),
-        np.append(heights, 0.0),
-        checks.non_negative("l2", l2),
+    l2 = checks.non_negative("l2", l2)
+    law = as_noise_law(noise_law)
+    source = origin(max_affine, slopes=rows, offsets=heights, l2=l2, noise=noise, noise_law=law)
+    xp: Tree = jnp if is_traced(source) else np
+    pieces = xp.pad(rows, ((0, 1), (0, 0)))
+    objective = MaxAffine(law, root_of_variance(noise, size), pieces, xp.pad(heights, (0, 1)), l2)
+    analysis = (
+        TracedAnalysis(Optimum(np.zeros(size), 0.0, 0.0))
+        if is_traced(source)
+        else MaxAffineAnalysis(objective, noise)
     )
     start = checks.conformed("x0", np.ones(size) if x0 is None else x0, rows[0])
     name = f"maximum of {count} affine functions, d = {size}"
-    return Problem(name, objective, MaxAffineAnalysis(objective, noise), start)
+    return Problem(name, objective, analysis, start, origin=source)

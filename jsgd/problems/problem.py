@@ -25,11 +25,13 @@ MAX_BATCH = 2**24
 P = ParamSpec("P")
 
 
+@jax.tree_util.register_pytree_node_class
 class Problem(Parts):
     """An objective, a start, a way to sample and a domain. Its methods return new problems.
 
     The functions in `jsgd.problems` build one. For a kind of your own, pass a name, an
-    `Objective`, an `Analysis` and x⁰.
+    `Objective`, an `Analysis` and x⁰. It is a pytree, whose leaves are the numbers that it was
+    built from.
     """
 
     def minibatch(self, size: int, replace: bool = True) -> "Problem":
@@ -159,7 +161,7 @@ class Problem(Parts):
 
     def _with_sampler(self, sampler: Sampler) -> "Problem":
         problem = dataclasses.replace(self, sampler=sampler)
-        if np.array_equal(sampler.row_weights, self.sampler.row_weights):
+        if problem.is_traced or np.array_equal(sampler.row_weights, self.sampler.row_weights):
             return problem
         return dataclasses.replace(problem, analysis=self.analysis.reweighted(sampler.row_weights))
 
@@ -270,7 +272,8 @@ class Problem(Parts):
                 f"a problem takes one non-smooth term; this has {self.penalty}. Give with_penalty "
                 "the sum of the two, and its proximal map."
             )
-        return dataclasses.replace(self, penalty=penalty, analysis=self.analysis.with_penalty())
+        problem = dataclasses.replace(self, penalty=penalty, analysis=self.analysis.with_penalty())
+        return dataclasses.replace(problem, origin=self.origin and self.origin.with_penalty())
 
     def starting_at(self, x: Params, *, mean: Params = None, covariance: Data = None) -> "Problem":
         """The same problem from another start. If that is drawn, R² and Δ₀ are expectations.
@@ -315,7 +318,7 @@ def as_problem(problem: object) -> Problem:
             "built by a function in jsgd.problems (a ProblemClass is for prove and worst_case)",
             problem,
         )
-    return problem
+    return problem.built()
 
 
 def constructor(build: Callable[P, Problem]) -> Callable[P, Problem]:

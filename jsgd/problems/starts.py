@@ -33,8 +33,7 @@ def is_drawn(x0: Tree) -> bool:
 
 
 def one_draw(function: Function) -> Tree:
-    with jax.enable_x64(True):
-        return function(jax.random.key(0))
+    return function(jax.random.key(0))
 
 
 class DrawnStart(Node):
@@ -86,8 +85,8 @@ def mean_at_start(
     with jax.enable_x64(True), jax.core.eval_context():
         if spread is not None:
             unravel = ravel_pytree(to_device(problem.x0))[1]
-            values = jax.vmap(lambda flat: function(unravel(flat)))(spread.cubature())
-            return Mean(float(values.mean()), False)
+            exact = jax.vmap(lambda flat: function(unravel(flat)))(spread.cubature())
+            return Mean(float(exact.mean()), False)
         values = _at_draws(problem, function, work)
     largest = float(np.abs(values).max())
     if not largest <= _LARGEST_SHARE * np.abs(values).sum() < np.inf:

@@ -56,4 +56,7 @@ def steps_per_round(state: MethodState) -> int:
 
 def _costs_in(state: MethodState) -> list[Cost]:
     nodes = jax.tree.leaves(state, is_leaf=lambda node: isinstance(node, Cost))
-    return [node for node in nodes if isinstance(node, Cost)]
+    costs = [node for node in nodes if isinstance(node, Cost)]
+    return jax.tree.map(
+        lambda count: np.asarray(count).max(), costs
+    )  # there may be a copy for each worker

@@ -12,10 +12,10 @@ from jax import lax
 from jsgd._core import checks
 from jsgd._core.trees import is_typed_key
 from jsgd._core.types import Method, MethodState, Params, Prox, Scalar, Schedule, Tree
-from jsgd.schedules import as_schedule
+from jsgd._core.xla import mean_of_rows
 from jsgd.transforms.cost import Cost
 from jsgd.transforms.descent import require_params, zero_count
-from jsgd.transforms.proximal import proximal_update
+from jsgd.transforms.proximal import proximal_sgd
 
 WorkerGrads = Callable[[Params], Params]
 
@@ -32,30 +32,49 @@ def _copies(tree: Tree, workers: int) -> Tree:
 
 
 def _mean(tree: Tree) -> Tree:
-    return jax.tree.map(lambda leaf: leaf.mean(axis=0), tree)
+    return jax.tree.map(mean_of_rows, tree)
 
 
 def _count(tree: Tree) -> int:
     return len(jax.tree.leaves(tree)[0])
 
 
+def _check_first_in_chain(name: str, grads: Params, grad: Params) -> None:
+    """An earlier link sees only the mean gradient, which the workers do not use."""
+    pairs = zip(jax.tree.leaves(grads), jax.tree.leaves(grad), strict=False)
+    if any(given is not raw for given, raw in pairs):
+        raise ValueError(
+            f"{name} must come first in a chain, since it takes each worker's own gradient. Give "
+            f"it the other links as its method: {name}(optax.chain(link, jsgd.sgd(step_size)), ...)"
+        )
+
+
 class LocalState(NamedTuple):
+    """With workers, `drift` and `method` have a first axis over them."""
+
     t: jax.Array
-    drift: Params  # each worker's iterate less the mean, along the first axis
+    drift: Params  # each worker's iterate less the mean
+    method: MethodState
     cost: Cost
 
-    def prepared(self, params: Params, workers: int = 1, **ignored: object) -> "LocalState":
-        return self._replace(drift=_copies(optax.tree.zeros_like(params), workers))
+    def prepared(self, params: Params, workers: int = 0, **ignored: object) -> "LocalState":
+        if not workers:
+            return self
+        drift, method = _copies((optax.tree.zeros_like(params), self.method), workers)
+        return self._replace(drift=drift, method=method)
 
 
-def local_sgd(step_size: Schedule | Scalar, period: int) -> optax.GradientTransformationExtraArgs:
+def local_sgd(
+    step_size: Schedule | Scalar | Method, period: int
+) -> optax.GradientTransformationExtraArgs:
     """Local SGD: each worker takes its own steps, and after every `period` all take their mean.
 
     The parameters are the mean over the workers at every step. `state.drift` has each worker's
     iterate less that mean. With a domain or a non-smooth term, each local step is proximal.
 
     Args:
-        step_size: a positive number, or a schedule.
+        step_size: a positive number, or a schedule. Or any method, for each worker to run with its
+            own state; of the keywords, that gets only `key` and `prox`.
         period: τ, the steps for each round of communication.
 
     >>> import jsgd
@@ -63,11 +82,13 @@ def local_sgd(step_size: Schedule | Scalar, period: int) -> optax.GradientTransf
     >>> jsgd.replay(problem, local_sgd(0.5, 3), 0, steps=3)["state"].drift[:, 0, 0].tolist()
     [0.0, 0.5, 0.75, 0.0]
     """
-    eta = as_schedule("step_size", step_size)
+    is_method = isinstance(step_size, optax.GradientTransformation)
+    inner = optax.with_extra_args_support(step_size if is_method else proximal_sgd(step_size))  # type: ignore[arg-type]
     period = checks.integer("period", period, 1)
 
     def init(params: Params) -> LocalState:
-        return LocalState(zero_count(), None, Cost.of(round_every=period)).prepared(params)
+        drift = _copies(optax.tree.zeros_like(params), 1)
+        return LocalState(zero_count(), drift, inner.init(params), Cost.of(round_every=period))
 
     def update(
         grads: Params,
@@ -75,22 +96,28 @@ def local_sgd(step_size: Schedule | Scalar, period: int) -> optax.GradientTransf
         params: Params = None,
         *,
         worker_grads: WorkerGrads | None = None,
+        grad: Params = None,
+        key: jax.Array | None = None,
         prox: Prox | None = None,
         **ignored: object,
     ) -> tuple[Params, LocalState]:
+        def of_worker(g: Params, own: MethodState, x: Params, key: Tree) -> Tree:
+            return inner.update(g, own, x, key=key, prox=prox)
+
         require_params("local_sgd", params)
-        size = eta(state.t)
         if worker_grads is None:
-            return proximal_update(grads, params, size, prox), state._replace(t=state.t + 1)
-        points = optax.tree.add(_copies(params, _count(state.drift)), state.drift)
-        steps = jax.vmap(lambda g, x: proximal_update(g, x, size, prox))(
-            worker_grads(points), points
-        )
+            updates, method = of_worker(grads, state.method, params, key)
+            return updates, state._replace(t=state.t + 1, method=method)
+        _check_first_in_chain("local_sgd", grads, grad)
+        workers = _count(state.drift)
+        points = optax.tree.add(_copies(params, workers), state.drift)
+        keys = None if key is None else jax.random.split(key, workers)
+        steps, method = jax.vmap(of_worker)(worker_grads(points), state.method, points, keys)
         moves = optax.tree.add(state.drift, steps)
         updates = _mean(moves)
         is_round = lax.rem(state.t + 1, period) == 0
         drift = jax.tree.map(lambda own, u: jnp.where(is_round, 0, own - u[None]), moves, updates)
-        return updates, LocalState(state.t + 1, drift, state.cost)
+        return updates, LocalState(state.t + 1, drift, method, state.cost)
 
     return optax.GradientTransformationExtraArgs(init, update)
 
@@ -136,6 +163,7 @@ def error_feedback(method: Method, compressor: Method) -> optax.GradientTransfor
         params: Params = None,
         *,
         worker_grads: WorkerGrads | None = None,
+        grad: Params = None,
         key: jax.Array | None = None,
         **ignored: object,
     ) -> tuple[Params, FeedbackState]:
@@ -146,6 +174,8 @@ def error_feedback(method: Method, compressor: Method) -> optax.GradientTransfor
             sent, squeezing = squeeze.update(owed, own.compressor, params, **second)
             return sent, FeedbackState(optax.tree.sub(owed, sent), following, squeezing)
 
+        if worker_grads is not None:
+            _check_first_in_chain("error_feedback", grads, grad)
         workers = _count(state.error)
         each = _copies(grads, 1) if worker_grads is None else worker_grads(_copies(params, workers))
         keys = None if key is None else jax.random.split(key, (workers, 2))

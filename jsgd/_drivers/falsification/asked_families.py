@@ -49,7 +49,8 @@ def _with_l1(strength: float, first: float, second: float, rows: bool, **bowl: T
 
 def _on_polytope(first: float, second: float, is_simplex: bool, **bowl: Tree) -> Recipe:
     size = 1.0 if is_simplex else bowl["start"]
-    recipe = _bowl(**bowl | {"start": size}, x_star=[4 * size * first, 4 * size * second])
+    bowl["start"] = size
+    recipe = _bowl(**bowl, x_star=[4 * size * first, 4 * size * second])
     return recipe.call("on_simplex") if is_simplex else recipe.call("on_box", 0.0, size)
 
 

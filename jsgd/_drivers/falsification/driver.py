@@ -10,6 +10,7 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.exports import plain
+from jsgd._core.progress import shows_progress
 from jsgd._core.types import KeyLike, Progress
 from jsgd._drivers.falsification.candidates import Evaluator
 from jsgd._drivers.falsification.families import FAMILIES, as_families, asked_for_by
@@ -24,6 +25,7 @@ from jsgd._results.falsification import Falsification
 from jsgd.claims import Claim
 
 
+@shows_progress
 def falsify(
     theorem: Callable[..., Claim | None],
     ranges: Mapping[str, Any],
@@ -48,7 +50,7 @@ def falsify(
         steps: the horizon.
         key: an integer or a JAX key.
         evaluations: about how many instances to measure before giving up.
-        progress: is called with the share of those that is done.
+        progress: as for `simulate`.
 
     >>> import jsgd
     >>> def too_fast(problem, step_size):

@@ -128,7 +128,7 @@ class Search:
             arm.evolve(generations, self.confirm) if generations else arm.restart(self.confirm)
             if self.confirmed is not None:
                 return self._improve(arm)
-            if progress is not None:
+            if progress:
                 progress(min(1.0, self.evaluator.scored / evaluations))
 
     def _turns(self) -> Iterator[tuple[Evolution, int]]:

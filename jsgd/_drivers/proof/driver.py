@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 import jax
 
 from jsgd._core import checks
+from jsgd._core.progress import shows_progress
 from jsgd._core.types import KeyLike, Progress
 from jsgd._drivers.proof.one_class import prove_claim
 from jsgd._drivers.proof.ranges import prove_over
@@ -15,6 +16,7 @@ from jsgd._sdp.bounds import MAX_STEPS
 from jsgd.claims import Claim
 
 
+@shows_progress
 def prove(
     claim: Claim | Callable[..., Claim | None],
     ranges: Mapping[str, object] | None = None,
@@ -38,7 +40,7 @@ def prove(
         tolerance: what is proved is (1 + tolerance) times the bound, since a check needs room.
         points: how many to try within the ranges.
         key: an integer or a JAX key, which chooses them.
-        progress: is called with the share of them that is done.
+        progress: as for `simulate`.
 
     Raises:
         NotExactError: if the method is not proved linear.

@@ -97,7 +97,7 @@ class _Attempt:
         some.append(max(steps.tolist(), key=lambda t: self._excess(t, self.found[t].bound)))
         excess = {t: self._excess(t, self.bounds.worst_instance(t)[0]) for t in some}
         for step in sorted(excess, key=lambda t: -min(excess[t], PLAINLY_BROKEN))[:2]:
-            scaled = of_instance(every, self.bounds.worst_instance(step)[1])
+            scaled = of_instance(every.within_pl, self.bounds.worst_instance(step)[1])
             if excess[step] > 1 and (found := confirmed(self._claim, every, scaled, step)):
                 return found
         return None
@@ -142,7 +142,9 @@ class _Attempt:
 def _by_markov(claim: Claim, steps: int | None, tolerance: float) -> Proof:
     """A mean of at most δ times the bound is over it with a chance of at most δ."""
     rate = 1 - (claim.probability or 0.0)
-    of_mean = dataclasses.replace(claim, bound=lambda t: rate * claim.bound(t), probability=None)
+    of_mean = dataclasses.replace(
+        claim, bound=lambda t: rate * np.asarray(claim.bound(t)), probability=None
+    )
     proof = prove_claim(of_mean, steps, tolerance)
     note = f"By Markov's inequality: the mean is compared with δ = {rate:.3g} times the bound."
     proof = dataclasses.replace(

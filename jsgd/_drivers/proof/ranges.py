@@ -145,7 +145,7 @@ def prove_over(
     for point in points:
         first = 1 if point.claim.at is None else int(point.claim.at[0])
         proofs.append(prove_claim(point.claim, steps and max(steps, first), tolerance))
-        if progress is not None:
+        if progress:
             progress(len(proofs) / len(points))
         if proofs[-1].verdict == REFUTED:
             break

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.progress import shows_progress
 from jsgd._core.steps import recorded_steps
 from jsgd._core.types import Average, Iterate, Method, Progress, Record, Steps
 from jsgd._drivers.provenance import versions
@@ -76,11 +77,12 @@ def _certificates(question: Question, steps: Steps, progress: Progress) -> list[
     for certificate in earlier:
         wider, budget = bounds.widened(certificate, budget)
         found.append(wider)
-        if progress is not None:
+        if progress:
             progress(len(found) / len(steps))
     return [*found, bounds.widened(last, _FOR_THE_LAST)[0]]
 
 
+@shows_progress
 def worst_case(
     problems: ProblemClass,
     method: Method,
@@ -128,7 +130,7 @@ def worst_case(
         name: _certificates(question, stops, share_of(progress, number, len(questions)))
         for number, (name, question) in enumerate(questions.items())
     }
-    if progress is not None:
+    if progress:
         progress(1.0)
 
     def columns(field: str) -> dict[str, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.memory import check_memory
+from jsgd._core.progress import shows_progress
 from jsgd._core.steps import log_spaced, recorded_steps
 from jsgd._core.types import KeyLike, PathLike, Progress, Record, Steps
 from jsgd._drivers.provenance import run_settings, versions
@@ -30,6 +31,7 @@ _AIMS_ELSEWHERE = (
 )
 
 
+@shows_progress
 def verify(
     claim: Claim,
     *,
@@ -56,7 +58,7 @@ def verify(
         slack: tests (1 + slack)·bound, for a bound too tight to confirm by sampling.
         exact: whether to use exact expectations where they can be had.
         checkpoint: a file from which a run that was killed resumes, if it is called again.
-        progress: is called with the share of the work that is done.
+        progress: as for `simulate`.
 
     >>> import jsgd
     >>> problem = jsgd.problems.quadratic([1.0, 4.0], noise=1.0)

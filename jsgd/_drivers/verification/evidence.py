@@ -3,12 +3,13 @@
 import dataclasses
 from typing import NamedTuple
 
+import jax
 import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.types import Floats, Mask, PathLike, Progress, Steps
 from jsgd._drivers.verification import screens
-from jsgd._drivers.verification.passes import Levels, Passes
+from jsgd._drivers.verification.passes import Levels, Passes, certificates
 from jsgd._drivers.verification.rounding import MAX_WIDENING
 from jsgd._drivers.verification.statements import Statement
 from jsgd._drivers.verification.subject import ExactCurve, Subject
@@ -42,6 +43,7 @@ class Evidence:
 
     Attributes:
         sample: at the steps that were tested in full; beside `truth`, at the recorded ones.
+        shown: fewer seeds at the recorded steps, if `sample` has only upper bounds at some.
         screened: the steps that each screen cleared, by its name.
         all_certified: whether each of those has a certificate.
         contradicted: a step where the seeds are above `truth`, beyond any chance.
@@ -56,6 +58,7 @@ class Evidence:
     all_certified: bool = True
     contradicted: int | None = None
     infinite: int | None = None
+    shown: Sample | None = None
     diverged: int = 0
     first_diverged: Divergence | None = None
 
@@ -130,14 +133,46 @@ class _Sampling:
         if screens.is_affordable(self._passes, int(waiting.sum())):
             sample = self._in_full(waiting | plan.recorded, plan.progress)
             evidence = Evidence(self._epsilon, sample=sample)
+        elif (bounded := self._by_upper_bounds()) is not None:
+            evidence = bounded
         else:
             sample = self._in_full(plan.recorded, share_of(plan.progress, 0, 2))
             evidence = Evidence(self._epsilon, sample=sample)
             if self._verdict(sample) != Verdict.VIOLATED:
                 evidence = self._with_screens(sample, waiting)
-            if plan.progress is not None:
+            if plan.progress:
                 plan.progress(1.0)
         return _with_divergence(evidence, self._totals)
+
+    def _by_upper_bounds(self) -> Evidence | None:
+        """Where even the recorded steps are dear. None unless that shows the claim to hold."""
+        plan, passes, thresholds = self._plan, self._passes, self._thresholds
+        few = screens.seeds_for_a_figure(passes, int(plan.recorded.sum()), int(plan.steps[-1]))
+        if few == passes.seeds or (screen := screens.by_upper_bound(passes, plan.steps)) is None:
+            return None
+        progress = share_of(plan.progress, 0, 2)
+        upper, totals = passes.sample(
+            thresholds, Levels(0, 0), plan.guarded, progress, screen.ensemble
+        )
+        certified, _ = certificates(thresholds, upper.summary, upper.limit, plan.alpha)
+        upper = upper._replace(certified=certified & self._statement.is_about_mean)
+        is_under = self._statement.upper_limit(upper.summary, plan.alpha) <= thresholds.passing
+        near = ~(upper.settled | upper.certified | is_under)
+        if totals.diverged or near.sum() > plan.recorded.sum():
+            return None
+        sample = jax.tree.map(lambda column: column[~near], upper)
+        sample = sample.joined(self._in_full(near)) if near.any() else sample
+        if self._verdict(sample) != Verdict.HOLDS:
+            return None
+        shown, totals = dataclasses.replace(passes, seeds=few).sample(
+            thresholds.select(plan.recorded),
+            Levels(0, 0),
+            plan.guarded[plan.recorded],
+            share_of(plan.progress, 1, 2),
+        )
+        self._totals.append(totals)
+        screened = {screen.name: plan.steps[thresholds.asserted & ~near]}
+        return Evidence(self._epsilon, sample=sample, screened=screened, shown=shown)
 
     def _with_screens(self, sample: Sample, waiting: Mask) -> Evidence:
         cleared: dict[str, Mask] = {}

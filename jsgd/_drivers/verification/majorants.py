@@ -3,6 +3,7 @@
 Any such anchors give a valid bound. The nearer they are to the iterates, the lower it is.
 """
 
+import functools
 from collections.abc import Callable
 
 import jax
@@ -13,10 +14,14 @@ from jsgd import metrics
 from jsgd._core.closures import is_users
 from jsgd._core.steps import log_spaced
 from jsgd._core.trees import to_device
-from jsgd._core.types import Steps
-from jsgd._drivers.simulation import trajectory
+from jsgd._core.types import Floats, Steps
+from jsgd._engine.branching import Leaves, states_at
+from jsgd._engine.compile.staging import Staged, stage
+from jsgd._engine.dynamics import State
+from jsgd._engine.ensemble import Ensemble
 from jsgd.claims import Claim
 from jsgd.metrics import OfPoint
+from jsgd.transforms.averaging import averaged_iterate
 
 _ANCHORS = 128
 _SCOUTS = 16
@@ -30,7 +35,7 @@ def _rule(claim: Claim) -> Rule | None:
     problem = claim.problem
     if named is None or named.at not in ("last", "average") or named.quantity == "sq_distance":
         return None
-    if problem.constants.supplied or is_users(problem.analysis) or problem.penalised:
+    if problem.constants.supplied or is_users(problem.analysis):
         return None
     L = problem.constants.L
     slopes = problem.analysis.slope_limit
@@ -44,45 +49,53 @@ def _rule(claim: Claim) -> Rule | None:
     return None
 
 
-def _anchors(claim: Claim, steps: Steps, is_averaged: bool) -> jax.Array:
-    def path(key: jax.Array) -> jax.Array:
-        return trajectory(
-            claim.problem,
-            claim.method,
-            key,
-            steps=int(steps[-1]),
-            record=steps,
-            metrics={"x": OfPoint(lambda x, t: x, is_averaged)},
-            iterate=claim.iterate,
-            average=claim.average,
-        )["x"]
+def _anchors(ensemble: Ensemble, steps: Steps, is_averaged: bool) -> Floats:
+    dynamics = ensemble.dynamics
 
-    return jax.jit(jax.vmap(path))(jax.random.split(jax.random.key(0), _SCOUTS)).mean(axis=0)
+    def measured(state: State) -> jax.Array:
+        return (
+            averaged_iterate(state.average)
+            if is_averaged
+            else dynamics.point(state.params, state.method)
+        )
+
+    point, _ = stage(measured, stage(dynamics.start, ensemble.key)[1])
+    scouts = states_at(ensemble.kernel, dynamics.block_steps, jax.random.key(0), _SCOUTS, steps)
+    return np.stack([np.asarray(_mapped(point, states)).mean(axis=0) for states in scouts])
 
 
-def majorant(claim: Claim, horizon: int) -> OfPoint | None:
+@jax.jit
+def _mapped(function: Staged, leaves: Leaves) -> jax.Array:
+    return jax.vmap(function)(*leaves)[0]
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _at_anchors(
+    quantity: str, yardstick: metrics.Yardstick, anchors: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    values = jax.vmap(lambda x: yardstick.evaluate(quantity, x))(anchors)
+    return values, jax.vmap(yardstick.objective.full_grad)(anchors)
+
+
+def majorant(claim: Claim, ensemble: Ensemble, horizon: int) -> OfPoint | None:
     """A metric that is never below the claim's, or None if no constant gives one."""
     if (rule := _rule(claim)) is None:
         return None
     quantity, at, _ = metrics.NAMED[str(claim.metric)]
-    steps = log_spaced(horizon, _ANCHORS)
+    steps = np.append(0, log_spaced(horizon, _ANCHORS - 1))
     problem = claim.problem
     optimum = problem.constants.optimum if metrics.needs_optimum(claim.metric) else None
 
-    @jax.jit
-    def at_anchors(yardstick: metrics.Yardstick, anchors: jax.Array) -> tuple[jax.Array, jax.Array]:
-        values = jax.vmap(lambda x: yardstick.evaluate(quantity, x))(anchors)
-        return values, jax.vmap(yardstick.objective.full_grad)(anchors)
-
     with jax.enable_x64(True):
-        anchors = _anchors(claim, steps, at == "average")
-        values, gradients = at_anchors(
-            to_device(metrics.Yardstick(problem.objective, None, optimum)), anchors
-        )
+        anchors = jnp.asarray(_anchors(ensemble, steps, at == "average"))
+        yardstick = to_device(metrics.Yardstick(problem.objective, None, optimum))
+        penalty = to_device(problem.penalty)
+        values, gradients = _at_anchors(quantity, yardstick, anchors)
         borders = jnp.asarray(np.convolve(steps, [0.5, 0.5])[1:-1])
 
     def bound(x: jax.Array, t: jax.Array) -> jax.Array:
         nearest = jnp.sum(t > borders)
-        return rule(values[nearest], gradients[nearest], anchors[nearest], x)
+        of_f = rule(values[nearest], gradients[nearest], anchors[nearest], x)
+        return of_f if penalty is None else of_f + penalty.value(x)
 
     return OfPoint(bound, at == "average")

@@ -17,12 +17,14 @@ from jsgd._drivers.verification.evidence import Plan
 from jsgd._drivers.verification.reporting import notes_on_setting
 from jsgd._drivers.verification.rounding import MAX_WIDENING
 from jsgd._drivers.verification.subject import Estimate, Subject
+from jsgd._drivers.verification.tails import lacks_a_mean
 from jsgd._engine.branching import Branching, Leaves, Outcomes, Sides, states_at
 from jsgd._engine.keys import metric_key
 from jsgd._results.report import Report, runs_of
 from jsgd._stats import bands
 from jsgd._stats.rule import Decision, Thresholds, Verdict, not_finite, told_apart
 from jsgd.problems.analysis import NoMinimiserError
+from jsgd.problems.objective import AdditiveNoise
 
 _NUMBERS_READ = 4e9  # a few seconds
 _FEWEST_SEEDS, _MOST_SEEDS = 8, 256
@@ -88,6 +90,21 @@ class _Line:
         ensemble = self.ensemble
         return states_at(ensemble.kernel, ensemble.dynamics.block_steps, ensemble.key, seeds, stops)
 
+    def has_infinite_mean(self, outcomes: Outcomes) -> bool:
+        """Whether V grows as fast as the first power of the noise that has no mean."""
+        objective = self.subject.claim.problem.objective
+        degrees = objective.law.degrees if isinstance(objective, AdditiveNoise) else None
+        if degrees is None or outcomes.chances is not None:
+            return False
+        (states,) = self.states(_SEARCH_SEEDS, np.zeros(1, np.int64))
+
+        def size(factor: float) -> Floats:
+            louder = outcomes._replace(samples=[factor * leaf for leaf in outcomes.samples])
+            left = self.branching.sides(states, louder).left
+            return np.maximum(np.abs(left.min), np.abs(left.max))
+
+        return bool(lacks_a_mean(size, degrees).any())
+
     def table(
         self, stops: Steps, seeds: int, outcomes: Outcomes, alpha: float, progress: Progress = None
     ) -> _Table:
@@ -95,7 +112,7 @@ class _Line:
         rows = []
         for states in self.states(seeds, stops):
             rows.append(self.branching.sides(states, outcomes))
-            if progress is not None:
+            if progress:
                 progress(len(rows) / len(stops))
         left, right, present, jitter = sides = jax.tree.map(lambda *row: np.stack(row), *rows)
         with np.errstate(all="ignore"):
@@ -105,8 +122,14 @@ class _Line:
                 max(_FLOOR, self.epsilon**2) * np.nan_to_num(size[0], posinf=0.0)
                 + self._doubt_about_f()
             )
-            relative = max(_CANCELLATION, 16 * self.epsilon)
-            rounding = relative * size + 64 * EPSILON * extreme + 4 * jitter + floor
+            change = np.abs(left.mean - present) + np.abs(right - present)
+            rounding = (
+                _CANCELLATION * change
+                + max(_FLOOR, 16 * self.epsilon) * size
+                + 64 * EPSILON * extreme
+                + 4 * jitter
+                + floor
+            )
             scale = np.maximum(np.maximum(np.abs(right), np.abs(present)), rounding)
         right = right + self.subject.slack * np.abs(right)
         margins = [0 * scale] * 2 if outcomes.chances is not None else _margins(sides, alpha)
@@ -167,6 +190,9 @@ def tested(subject: Subject, plan: Plan, blank: Report) -> Report:
         table = line.table(stops, seeds, outcomes, plan.alpha, plan.progress)
         evidence = "empirical" if outcomes.chances is None else "exact"
         decision = _decide(line, table, stops, asserted, evidence)
+        if line.has_infinite_mean(outcomes):
+            reason = "The noise's tail is so heavy that V has no mean; no sample shows that."
+            decision = Decision(Verdict.INCONCLUSIVE, evidence, reason)
     ratios = table.ratio()
     worst = int(np.argmax(np.where(asserted, np.nan_to_num(ratios.max(axis=1)), -1)))
     kept = plan.recorded[is_tested] | (stops == stops[worst])
@@ -207,5 +233,5 @@ def estimated(subject: Subject, stops: Steps, seeds: int) -> Estimate:
     measured, low = (np.nan_to_num(table.ratio(s)).max(axis=1) for s in (0.0, -table.too_high))
     # Not exact, since the states depend on the key.
     return Estimate(
-        Thresholds(stops, bound, bound, bound, 0 * stops, 0 * stops), measured, low, False
+        Thresholds(stops, bound, bound, bound, 0.0 * stops, 0.0 * stops), measured, low, False
     )

@@ -67,10 +67,18 @@ class Passes:
         return given * (1 + ROUNDING) + np.minimum(thresholds.noise, thresholds.level)
 
     def sample(
-        self, thresholds: Thresholds, levels: Levels, guarded: Mask, progress: Progress = None
+        self,
+        thresholds: Thresholds,
+        levels: Levels,
+        guarded: Mask,
+        progress: Progress = None,
+        ensemble: Ensemble | None = None,
     ) -> tuple[Sample, Totals]:
-        """All the seeds at these steps. `guarded` marks those of the tail guard's grid."""
-        ensemble = self.subject.ensemble
+        """All the seeds at these steps. `guarded` marks those of the tail guard's grid.
+
+        Another `ensemble` must measure something that is never below the claim's metric.
+        """
+        ensemble = ensemble or self.subject.ensemble
         totals = self.run(ensemble, self.seeds, thresholds, lambda v, _: (Summary.of(v),), progress)
         (summaries,) = totals.statistics
         none = np.zeros(len(thresholds.steps), bool)

@@ -30,10 +30,10 @@ class _Tested(NamedTuple):
 def _tested(evidence: Evidence, statement: Statement) -> _Tested:
     if (truth := evidence.truth) is not None:
         return _Tested(truth.thresholds, truth.mean, np.zeros_like(truth.mean), truth.outside)
-    assert evidence.sample is not None
-    thresholds = evidence.sample.thresholds
-    summary = evidence.sample.summary
-    return _Tested(thresholds, statement.measured(summary), summary.stderr, evidence.sample.outside)
+    sample = evidence.shown or evidence.sample
+    assert sample is not None
+    summary = sample.summary
+    return _Tested(sample.thresholds, statement.measured(summary), summary.stderr, sample.outside)
 
 
 def completed(
@@ -62,12 +62,15 @@ def completed(
         first_diverged=evidence.first_diverged,
         steps=steps,
         bound=plan.bound[np.searchsorted(plan.steps, steps)],
-        coverage=_coverage(plan, evidence, tested.thresholds, decision),
+        coverage=_coverage(plan, evidence, decision),
     )
     if evidence.truth is not None:
         exact = evidence.truth.mean[np.searchsorted(plan.steps, steps)]
         report = dataclasses.replace(report, exact=exact)
-    if (sample := evidence.sample) is not None:
+    if evidence.shown is not None:
+        settings = report.settings | {"seeds_shown": int(evidence.shown.summary.seeds[0])}
+        report = dataclasses.replace(report, settings=settings)
+    if (sample := evidence.shown or evidence.sample) is not None:
         summary = sample.summary.select(np.searchsorted(sample.thresholds.steps, steps))
         lower, upper = statement.band(summary, plan.alpha)
         doubtful = statement.is_about_mean and (evidence.diverged or rule.tail_warning(sample))
@@ -87,11 +90,12 @@ def completed(
     return dataclasses.replace(report, notes=notes)
 
 
-def _coverage(
-    plan: Plan, evidence: Evidence, thresholds: Thresholds, decision: Decision
-) -> dict[str, list[list[int]]]:
+def _coverage(plan: Plan, evidence: Evidence, decision: Decision) -> dict[str, list[list[int]]]:
+    decisive = evidence.truth or evidence.sample
+    assert decisive is not None
+    asserted = decisive.thresholds.steps[decisive.thresholds.asserted]
     in_full = np.setdiff1d(
-        thresholds.steps[thresholds.asserted], decision.left_out, assume_unique=True
+        asserted, np.concatenate([decision.left_out, *evidence.screened.values()])
     )
     tests: dict[str, Steps] = {"sampled" if evidence.truth is None else "exact": in_full}
     tests |= evidence.screened
@@ -126,7 +130,7 @@ def _notes_on_curve(report: Report, tested: _Tested, decision: Decision) -> Iter
 
 
 def _notes_on_limit(claim: Claim, evidence: Evidence, decision: Decision) -> Iterator[str]:
-    if (sample := evidence.sample) is None or claim.limit is None:
+    if (sample := evidence.shown or evidence.sample) is None or claim.limit is None:
         return
     if (broken := sample.summary.max > sample.limit).any():
         row = int(np.argmax(broken))
@@ -141,6 +145,8 @@ def _notes_on_limit(claim: Claim, evidence: Evidence, decision: Decision) -> Ite
 def notes_on_setting(claim: Claim, report: Report, epsilon: float) -> Iterator[str]:
     slack = report.settings["slack"]
     horizon = report.settings["steps"]
+    if shown := report.settings.get("seeds_shown"):
+        yield f"The verdict is from all the seeds; the curve and tightness from the first {shown}."
     if slack:
         yield f"Tested with a slack of {slack:g}: the bound was multiplied by {1 + slack:g}."
     if supplied := claim.problem.constants.supplied:

@@ -16,6 +16,7 @@ from jsgd._stats.summary import Summary
 AFFORDABLE = 4e10
 _CHEAP_ANYWAY = 256  # summarising a value on the host costs a good part of this
 _FEWEST_SEEDS = 128
+_FEWEST_SHOWN = 256
 _ROOM_FOR_FEW_SEEDS = 2.0
 
 
@@ -60,7 +61,7 @@ def is_affordable(passes: Passes, steps: int) -> bool:
 
 def by_upper_bound(passes: Passes, steps: Steps) -> Screen | None:
     claim = passes.subject.claim
-    if (metric := majorant(claim, int(steps[-1]))) is None:
+    if (metric := majorant(claim, passes.subject.ensemble, int(steps[-1]))) is None:
         return None
     ensemble = passes.subject.variant(claim.problem, metric)
     return Screen("screened by an upper bound", ensemble, passes.seeds)
@@ -76,3 +77,11 @@ def by_fewer_seeds(passes: Passes, steps: Steps) -> Screen | None:
 
 
 SCREENS = (by_upper_bound, by_fewer_seeds)
+
+
+def seeds_for_a_figure(passes: Passes, recorded: int, horizon: int) -> int:
+    """Fewer than all, if measuring all would take a second or more, and outweigh their steps."""
+    work = passes.subject.ensemble.work
+    budget = max(AFFORDABLE / 4, passes.seeds * horizon * work.step)
+    paid_for = 2 ** int(np.log2(max(budget / (work.measure * recorded or 1), _FEWEST_SHOWN)))
+    return paid_for if 4 * paid_for <= passes.seeds else passes.seeds

@@ -124,12 +124,12 @@ class Subject:
         """Before a long run, finds a negative metric while that is quick."""
         values = self.ensemble.first_steps(_FIRST_STEPS)
         thresholds, _ = self.run_thresholds(np.arange(len(values)), np.zeros(len(values)))
-        if not (values[:, 1:].any() or self.claim.probability or isinstance(self.claim, OneStep)):
+        if not values[:, 1:].any():
             self.check_non_negative(thresholds, values[:, 0].min(axis=1))
 
     def check_non_negative(self, thresholds: Thresholds, lowest: Floats) -> None:
         negative = lowest < -thresholds.noise
-        if not negative.any():
+        if not negative.any() or self.claim.probability or isinstance(self.claim, OneStep):
             return
         claim = self.claim
         if metrics.is_estimated(claim.problem, claim.metric):

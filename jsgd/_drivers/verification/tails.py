@@ -1,16 +1,25 @@
 """Finds a mean that is infinite because the noise is known to lack the moment that it needs."""
 
 import dataclasses
+from collections.abc import Callable
 
 import numpy as np
 
-from jsgd._core.types import Steps
+from jsgd._core.types import Floats, Mask, Steps
 from jsgd._drivers.verification.subject import Subject
 from jsgd.problems.objective import AdditiveNoise
 
 _LOUD = 1e24
 _LOUDER = 1e30
 _SEEDS = 64
+
+
+def lacks_a_mean(size: Callable[[float], Floats], degrees: float) -> Mask:
+    """`size` is that of a metric, when the noise is so many times as large."""
+    loud, louder = size(_LOUD), size(_LOUDER)
+    with np.errstate(all="ignore"):
+        power = np.log(louder / loud) / np.log(_LOUDER / _LOUD)
+    return (power >= 0.999 * degrees) | ~np.isfinite(louder)
 
 
 def first_infinite_mean(subject: Subject, steps: Steps) -> int | None:
@@ -30,8 +39,5 @@ def first_infinite_mean(subject: Subject, steps: Steps) -> int | None:
         problem = dataclasses.replace(claim.problem, objective=scaled)
         return subject.variant(problem, claim.metric).summaries(range(_SEEDS), steps)[0].mean[:, 0]
 
-    loud, louder = means(_LOUD), means(_LOUDER)
-    with np.errstate(all="ignore"):
-        power = np.log(louder / loud) / np.log(_LOUDER / _LOUD)
-    infinite = (power >= 0.999 * objective.law.degrees) | ~np.isfinite(louder)
+    infinite = lacks_a_mean(means, objective.law.degrees)
     return int(steps[np.argmax(infinite)]) if infinite.any() else None

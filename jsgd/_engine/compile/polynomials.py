@@ -86,7 +86,7 @@ def spread_of(function: Callable[[jax.Array], Tree]) -> Spread | None:
     """If the function of a key is affine in independent normal and uniform draws."""
     key = jax.random.key(0)
     closed = jax.make_jaxpr(lambda key: ravel_pytree(function(key))[0])(key)
-    whole = closed.jaxpr
+    whole: Any = closed.jaxpr
     draws = list(filter(_is_standard_draw, whole.eqns))
     noise = [eqn.outvars[0] for eqn in draws]
     arguments = [atom for eqn in draws for atom in eqn.invars]

@@ -22,6 +22,7 @@ from jsgd._engine.keys import with_keys_like, without_keys
 Summarise = Callable[[Floats, slice, slice], tuple[Any, ...]]
 
 _CALL_SECONDS = 0.1
+_LONG_BLOCK, _RECORDS_FOR_A_DRAW = 1024, 40
 _MAX_PARTS = 1024
 _BEYOND = np.iinfo(np.int32).max
 
@@ -77,9 +78,11 @@ class Pace:
         self.block = min(self.block, seconds / blocks) if blocks else self.block
         self.record = min(self.record, seconds / records) if records else self.record
 
-    def allowance(self, tiles: int) -> tuple[int, int]:
+    def allowance(self, tiles: int, is_dear_to_draw: bool) -> tuple[int, int]:
         """The blocks and the records for one call."""
         blocks, records = (_CALL_SECONDS / (tiles * cost) for cost in (self.block, self.record))
+        if is_dear_to_draw:  # each call draws its first block again
+            records = max(records, _RECORDS_FOR_A_DRAW)
         return max(1, int(blocks)), max(1, int(records))
 
 
@@ -131,7 +134,7 @@ class GroupRunner:
     def _next_window(self, so_far: GroupState, tiles: int) -> tuple[int, slice]:
         """Where the next call ends, and which stops it records."""
         length = self.tiling.block_steps
-        (blocks, records) = self.pace.allowance(tiles)
+        (blocks, records) = self.pace.allowance(tiles, length > _LONG_BLOCK)
         end = min(self.steps, (so_far.t // length + blocks) * length)
         last = min(so_far.row + min(records, self.tiling.records), len(self.stops))
         if last < len(self.stops) and self.stops[last] <= end:

@@ -11,12 +11,13 @@ import numpy as np
 from jax import lax
 
 from jsgd._core import checks
-from jsgd._core.trees import static
+from jsgd._core.trees import is_traced, static
 from jsgd._core.types import Draw, Function, Params, Tree
 from jsgd._engine.compile.jaxprs import identity_of
 from jsgd.problems.custom.skeleton import Skeleton
 from jsgd.problems.custom.supplied import SuppliedAnalysis
 from jsgd.problems.objective import PART_OF_F, Objective, RowObjective
+from jsgd.problems.origins import supplied_origin
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.sampling.randomness import Batch, default_key, take
 
@@ -132,11 +133,16 @@ def _problem(
     minimiser = (
         None if x_star is None else checks.conformed("x_star", objective.parameters(x_star), start)
     )
+    if is_traced((objective, given, minimiser)):
+        source = supplied_origin(name, objective, given, minimiser)
+        return Problem(name, objective, source.built().analysis, start, origin=source)
     return Problem(name, objective, SuppliedAnalysis(given, minimiser), start)
 
 
 def _column(leaf: Tree) -> np.ndarray:
-    array = np.array(leaf.toarray() if hasattr(leaf, "toarray") else leaf)
+    array = (
+        leaf if is_traced(leaf) else np.array(leaf.toarray() if hasattr(leaf, "toarray") else leaf)
+    )
     if array.ndim == 0:
         raise checks.refuse("data", "arrays with one row for each example", leaf)
     return array if array.dtype.kind in "biu" else checks.finite_array("data", array)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import numbers
+from collections.abc import Hashable
 from typing import Any
 
 import jax
@@ -54,6 +55,21 @@ class Skeleton:
             raise checks.refuse("x0", "a pytree with at least one array of floats", model)
         fixed = (None if free else leaf for free, leaf in zip(trained, leaves, strict=True))
         return cls(structure, tuple(fixed))
+
+    @property
+    def _identity(self) -> Hashable:
+        is_array = (np.ndarray, jax.Array)
+        by_value = (
+            one if isinstance(one, Hashable) and not isinstance(one, is_array) else id(one)
+            for one in self.leaves
+        )
+        return self.structure, *by_value
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Skeleton) and self._identity == other._identity
+
+    def __hash__(self) -> int:
+        return hash(self._identity)
 
     def parameters(self, model: Tree) -> Params:
         leaves = self.structure.flatten_up_to(_as_tree(model))

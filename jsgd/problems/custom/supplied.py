@@ -21,65 +21,65 @@ class SuppliedAnalysis(Analysis):
     """Noise constants describe one draw, and are adjusted here for the batch."""
 
     def __init__(self, constants: Mapping[str, object], x_star: Params) -> None:
-        self._given = checked_constants(constants, _NAMES)
-        self._x_star = x_star
-        vars(self).update({k: v for k, v in self._given.items() if getattr(Analysis, k, 0) is None})
-        self.supplied = (*self._given, *(() if x_star is None else ("x_star",)))
-        self.L = self._given.get("L", self.L_max)
+        self.given = checked_constants(constants, _NAMES)
+        self.x_star_given = x_star
+        vars(self).update({k: v for k, v in self.given.items() if getattr(Analysis, k, 0) is None})
+        self.supplied = (*self.given, *(() if x_star is None else ("x_star",)))
+        self.L = self.given.get("L", self.L_max)
         if self.convex is None and self.mu is not None:
             self.convex = True
 
     def reweighted(self, weights: Floats | float) -> Analysis:
         """What was supplied about single draws no longer holds."""
-        about_f = {k: v for k, v in self._given.items() if not CONSTANTS[k].of_samples}
-        return SuppliedAnalysis(about_f | {"L": self.L}, self._x_star)
+        about_f = {k: v for k, v in self.given.items() if not CONSTANTS[k].of_samples}
+        return SuppliedAnalysis(about_f | {"L": self.L}, self.x_star_given)
 
     def leaving(self, domain: Domain) -> Analysis:
         """A minimiser on the edge of one domain is not that of another."""
-        x, ball = self._x_star, domain.enclosing_ball
+        x, ball = self.x_star_given, domain.enclosing_ball
         if x is not None and domain is ball and distance(x, ball.center) < ball.radius * (1 - 1e-6):
             return self
-        kept = {k: v for k, v in self._given.items() if k not in ("f_star", "lower_bound")}
+        kept = {k: v for k, v in self.given.items() if k not in ("f_star", "lower_bound")}
         return SuppliedAnalysis(kept, None)
 
     def with_penalty(self) -> Analysis:
         """What was supplied about the minimiser is about F alone."""
-        kept = {k: v for k, v in self._given.items() if k not in ("f_star", "variance_at_optimum")}
+        kept = {k: v for k, v in self.given.items() if k not in ("f_star", "variance_at_optimum")}
         return SuppliedAnalysis(
-            kept | {"lower_bound": self._given.get("f_star", self.lower_bound)}, None
+            kept | {"lower_bound": self.given.get("f_star", self.lower_bound)}, None
         )
 
     def optimum(self, domain: Domain) -> Optimum | None:
-        if self._x_star is not None and not domain.contains(self._x_star):
+        if self.x_star_given is not None and not domain.contains(self.x_star_given):
             raise ValueError(
                 f"x_star must lie in the domain ({domain}). Supply the minimiser over the domain, "
                 "or use a larger one."
             )
-        f_star = self._given.get("f_star")
-        if f_star is None and self._x_star is None:
+        f_star = self.given.get("f_star")
+        if f_star is None and self.x_star_given is None:
             return None
         # A minimiser that was solved for in float32 is only so near to the true one.
-        epsilon = precision_of(jax.tree.leaves(self._x_star))
-        x_error = 64 * epsilon * distance(self._x_star) if epsilon > EPSILON else 0.0
-        return Optimum(self._x_star, f_star, f_star, x_error)
+        epsilon = precision_of(jax.tree.leaves(self.x_star_given))
+        x_error = 64 * epsilon * distance(self.x_star_given) if epsilon > EPSILON else 0.0
+        return Optimum(self.x_star_given, f_star, f_star, x_error)
 
     def variance(self, beta: float, ball: Ball) -> float | None:
-        single = self._given.get("variance", self.second_moment(1.0, ball))
+        single = self.given.get("variance", self.second_moment(1.0, ball))
         return None if single is None else beta * single
 
     def second_moment(self, beta: float, ball: Ball) -> float | None:
         sure = self.gradient_bound(ball)
         # A batch does not shrink the ‖∇F‖² in it.
-        return self._given.get("second_moment", None if sure is None else sure**2)
+        return self.given.get("second_moment", None if sure is None else sure**2)
 
     def gradient_bound(self, ball: Ball) -> float | None:
-        return self._given.get("gradient_bound")
+        return self.given.get("gradient_bound")
 
     def frontier(self, beta: float) -> Frontier | None:
         variance = 0.0 if beta == 0 else self.variance(beta, Ball(math.inf))
         pairs = [] if variance is None else [(variance, 1.0)]
-        if "c" in self._given:
-            pairs.append((beta * self._given["sigma2"], 1 + beta * (self._given["c"] - 1)))
+        if "c" in self.given:
+            pairs.append((beta * self.given["sigma2"], 1 + beta * (self.given["c"] - 1)))
         if not pairs:
             return None
         return Frontier(

@@ -12,13 +12,14 @@ from jsgd._core.trees import digest
 from jsgd._core.types import Floats
 from jsgd.problems.analysis import Analysis, Frontier, SlopeLimit
 from jsgd.problems.domains import EVERYWHERE, Ball, Domain, Everywhere
+from jsgd.problems.linear.design import Design
 from jsgd.problems.linear.objective import LinearModel
 from jsgd.problems.linear.solver import Solver
 from jsgd.problems.objective import Minorant, Optimum
 from jsgd.problems.penalties import Penalty
 from jsgd.problems.quadratics import grading
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
-from jsgd.problems.quadratics.spectrum import Spectrum
+from jsgd.problems.quadratics.spectrum import Spectrum, ThinSpectrum
 
 
 def _squared_norms(features: Floats) -> Floats:
@@ -33,9 +34,11 @@ def _variance(A: Floats, slopes: Floats, mean: Floats, weights: Floats | float) 
 def analyse_least_squares(features: Floats, targets: Floats, l2: float) -> Analysis:
     rows, size = features.shape
     # Singular values, not eigenvalues of AᵀA, so that ill-conditioned data keeps its μ.
-    triangle = np.asarray(np.linalg.qr(np.column_stack([features, targets]), "r"))[:size]
+    triangle = np.column_stack([features, targets])
+    if not grading.is_thin(features):
+        triangle = np.asarray(np.linalg.qr(triangle, "r"))[:size]
     triangle /= np.sqrt(rows)
-    factors = grading.factorise(triangle[:, :size], rows, l2)
+    factors = grading.factorise(triangle[:, :size], rows, l2, may_be_thin=True)
     if factors is None or _has_lost_rank(features, int(np.sum(factors.singular > 0))):
         return UnresolvedLeastSquares(features, triangle[:, :size], l2)
     return LeastSquaresAnalysis(features, targets, l2, factors, triangle[:, size] @ factors.left)
@@ -84,7 +87,13 @@ class LeastSquaresAnalysis(QuadraticAnalysis):
         if np.abs(residuals).max() <= 64 * EPSILON * terms.max():  # the model interpolates
             residuals = np.zeros(rows)
         minimum = float(residuals @ residuals / rows + l2 * minimiser @ minimiser) / 2
-        super().__init__(Spectrum(h, right.T), minimiser, minimum)
+        self._rows_in_basis: Floats | None = None
+        if grading.is_thin(features):
+            self._rows_in_basis = np.pad(np.sqrt(rows) * factors.left * singular, ((0, 0), (0, 1)))
+            singular = np.append(singular, 0.0)
+            super().__init__(ThinSpectrum(singular**2 + l2, right.T), minimiser, minimum)
+        else:
+            super().__init__(Spectrum(h, right.T), minimiser, minimum)
         self.features = features
         self.residuals = residuals
         self.l2 = l2
@@ -93,6 +102,8 @@ class LeastSquaresAnalysis(QuadraticAnalysis):
 
     def rows_in_basis(self) -> Floats:
         """Along a direction in which the data is flat, they are 0 and not rounding."""
+        if self._rows_in_basis is not None:
+            return self._rows_in_basis
         return self.hessian.into_basis(self.features) * (self.data_curvatures > 0)
 
     @functools.cached_property
@@ -145,8 +156,11 @@ class LipschitzAnalysis(Analysis):
 
     @functools.cached_property
     def _top_eigenvalue(self) -> float:
-        A = self._A if self._A.shape[0] >= self._A.shape[1] else self._A.T
-        return float(np.linalg.eigvalsh(A.T @ A)[-1]) / len(self._A)
+        return self._design.top_eigenvalue / len(self._A)
+
+    @functools.cached_property
+    def _design(self) -> Design:
+        return Design(self._A)
 
     @property
     def _data_gradient(self) -> float:
@@ -181,7 +195,7 @@ class LipschitzAnalysis(Analysis):
 
     def minimum_on_ball(self, ball: Ball) -> Optimum | None:
         if self.convex and (key := digest(ball)) not in self._solutions:
-            self._solutions[key] = Solver(self._loss, self._A, self._b, self._l2, ball).solve()
+            self._solutions[key] = Solver(self._loss, self._design, self._b, self._l2, ball).solve()
         return self._solutions[key] if self.convex else None
 
     @functools.cached_property

@@ -2,21 +2,28 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.trees import is_traced
 from jsgd._core.types import Data, Floats, Params
+from jsgd.problems.analysis import Analysis
 from jsgd.problems.linear import losses
 from jsgd.problems.linear.analysis import (
     LeastSquaresAnalysis,
     LipschitzAnalysis,
     analyse_least_squares,
 )
-from jsgd.problems.linear.objective import LeastSquares, LinearModel
+from jsgd.problems.linear.objective import LeastSquares, LinearModel, Ridge
+from jsgd.problems.objective import Optimum
+from jsgd.problems.origins import Origin, on_host, origin
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.quadratics.models import Quadratic
+from jsgd.problems.quadratics.spectrum import ThinSpectrum
+from jsgd.problems.tracing import TracedAnalysis
 
-# Data is held dense, and the constants take d × d matrices.
+# Data is held dense, and the constants of tall least squares take d × d matrices.
 MAX_ENTRIES = 2**28
 MAX_FEATURES = 10_000
 
@@ -37,7 +44,8 @@ def _features(features: Data) -> Floats:
 
 
 def _one_per_row(targets: Data, rows: int) -> Any:
-    column = np.asarray(targets.toarray() if hasattr(targets, "toarray") else targets)
+    dense = targets.toarray() if hasattr(targets, "toarray") else targets
+    column = jnp.asarray(dense) if is_traced(dense) else np.asarray(dense)
     if column.shape not in ((rows,), (rows, 1)):
         raise ValueError(
             f"targets must have shape ({rows},), one for each row of features; got {column.shape}"
@@ -47,6 +55,10 @@ def _one_per_row(targets: Data, rows: int) -> Any:
 
 def _signs(labels: Data) -> Floats:
     """The lower of two label values is −1, and the higher +1."""
+    if is_traced(labels):
+        return jnp.where(
+            labels.min() == labels.max(), labels, jnp.where(labels > labels.min(), 1.0, -1.0)
+        )  # type: ignore[return-value]
     if all(isinstance(label, str) for label in labels):
         labels = labels.astype(str)
     else:
@@ -61,7 +73,9 @@ def _signs(labels: Data) -> Floats:
 
 def _start(name: str, features: Floats, l2: float, x0: Params) -> tuple[str, Floats]:
     zeros = np.zeros(features.shape[1])
-    description = f"{name} {len(features)} × {len(zeros)}" + (f", l2 = {l2:g}" if l2 else "")
+    description = f"{name} {len(features)} × {len(zeros)}" + (
+        "" if is_traced(l2) or not l2 else f", l2 = {l2:g}"
+    )
     return description, checks.conformed("x0", zeros if x0 is None else x0, zeros)
 
 
@@ -75,8 +89,27 @@ def _lipschitz(
         model = LinearModel(A * _signs(column)[:, None], None, l2, loss)
     else:
         model = LinearModel(A, checks.finite_array("targets", column), l2, loss)
-    description, start = _start(name, A, l2, x0)
-    return Problem(description, model, LipschitzAnalysis(model), start)
+    return _of_model(model, name, x0)
+
+
+def _of_model(model: LinearModel, name: str, x0: Params = None) -> Problem:
+    model = on_host(model)
+    description, start = _start(name, model.features, model.l2, x0)
+    analysis = TracedAnalysis() if is_traced(model) else LipschitzAnalysis(model)
+    source = Origin(_of_model, {"model": model}, (("name", name),))
+    return Problem(description, model, analysis, start, origin=source)
+
+
+def _traced_ridge(A: Floats, y: Floats, l2: float) -> Ridge:
+    rows, size = A.shape
+    stacked = jnp.vstack([A, jnp.sqrt(l2 * rows) * jnp.eye(size)]) if is_traced(l2) or l2 else A
+    x = (
+        jnp.linalg.pinv(stacked, rtol=size**0.5 * 8 * jnp.finfo(jnp.result_type(float)).eps)[
+            :, :rows
+        ]
+        @ y
+    )
+    return Ridge(A, x, (jnp.mean((A @ x - y) ** 2) + l2 * (x @ x)) / 2, l2)
 
 
 @constructor
@@ -97,11 +130,22 @@ def least_squares(features: Data, targets: Data, *, l2: float = 0.0, x0: Params 
     l2 = checks.non_negative("l2", l2)
     y = checks.finite_array("targets", _one_per_row(targets, len(A)))
     description, start = _start("least squares", A, l2, x0)
-    analysis = analyse_least_squares(A, y, l2)
-    if not isinstance(analysis, LeastSquaresAnalysis):
-        return Problem(description, LinearModel(A, y, l2, losses.Squared()), analysis, start)
-    whole = Quadratic(analysis.hessian.root(), analysis.minimiser, analysis.minimum)
-    return Problem(description, LeastSquares(A, y, l2, losses.Squared(), whole), analysis, start)
+    source = origin(least_squares, features=A, targets=y, l2=l2)
+    objective = LinearModel(A, y, l2, losses.Squared())
+    whole: Quadratic
+    analysis: Analysis
+    if is_traced(source):
+        whole = _traced_ridge(A, y, l2)
+        analysis = TracedAnalysis(Optimum(whole.minimiser, whole.minimum, whole.minimum))
+    elif isinstance(analysis := analyse_least_squares(A, y, l2), LeastSquaresAnalysis):
+        if isinstance(analysis.hessian, ThinSpectrum):
+            whole = Ridge(A, analysis.minimiser, analysis.minimum, l2)
+        else:
+            whole = Quadratic(analysis.hessian.root(), analysis.minimiser, analysis.minimum)
+    else:
+        return Problem(description, objective, analysis, start, origin=source)
+    objective = LeastSquares(A, y, l2, losses.Squared(), whole)
+    return Problem(description, objective, analysis, start, origin=source)
 
 
 @constructor

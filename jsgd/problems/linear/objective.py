@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.types import Floats
+from jsgd._core.types import Floats, Scalar
 from jsgd._core.xla import materialised, unfused
 from jsgd.problems.linear.losses import Loss
 from jsgd.problems.objective import Optimum, RowObjective
@@ -138,8 +138,21 @@ class LinearModel(RowObjective):
         return _sum_of_chunks(part, self.rows, self._chunk_rows) / self.rows + self.l2 * x
 
 
+class Ridge(Quadratic):
+    """`root` has the rows themselves, where a root of the Hessian would be larger or dearer."""
+
+    l2: Scalar
+
+    def _half_square(self, e: jax.Array) -> jax.Array:
+        return (jnp.mean((self.root @ e) ** 2) + self.l2 * (e @ e)) / 2
+
+    def full_grad(self, x: jax.Array) -> jax.Array:
+        e = x - self.minimiser
+        return (self.root @ e) @ self.root / len(self.root) + self.l2 * e
+
+
 class LeastSquares(LinearModel):
-    """F and ∇F come from the Hessian, at no cost per row."""
+    """F and ∇F are measured from the minimiser, so that a tiny gap keeps its digits."""
 
     whole: Quadratic
 

@@ -12,6 +12,7 @@ from jsgd._core.precision import EPSILON
 from jsgd._core.types import Floats
 from jsgd.problems.analysis import NoMinimiserError
 from jsgd.problems.domains import Ball
+from jsgd.problems.linear.design import Design
 from jsgd.problems.linear.losses import Logistic, Loss
 from jsgd.problems.objective import Optimum
 from jsgd.problems.quadratics import grading
@@ -20,6 +21,11 @@ _MAX_NEWTON_STEPS = 60
 # A logistic margin this large has no curvature left in float64 to steer Newton's method by.
 _SATURATED_MARGIN = 25.0
 _WIDEST = 1e-6  # for a certificate, as a share of F at the centre
+_CLEAR = 1e-6  # of the largest margin, for the least to be above 0 beyond rounding
+_SEPARABLE = (
+    "the labels are separable, so with l2 = 0 the logistic loss has no minimiser. "
+    "Set l2 above 0, or restrict the problem with on_ball(radius)."
+)
 
 
 @dataclasses.dataclass
@@ -27,14 +33,19 @@ class Solver:
     """Minimises mean ℓ(Ax − b) + (l2/2)‖x‖² over the ball, or over all of space."""
 
     loss: Loss
-    A: Floats
+    design: Design
     b: Floats
     l2: float
     ball: Ball
 
     def __post_init__(self) -> None:
+        self.A = self.design.matrix
         given = self.ball.center
         self.center = np.zeros(self.A.shape[1]) if given is None else given
+
+    @property
+    def _may_have_no_minimiser(self) -> bool:
+        return isinstance(self.loss, Logistic) and not self.ball.bounded and self.l2 == 0
 
     def solve(self) -> Optimum | None:
         """None if the certificate stays wide, as on columns that are dependent up to rounding."""
@@ -50,11 +61,11 @@ class Solver:
                 best, upper = x, self._value(x)
             if upper - lower <= 8 * EPSILON * start:
                 break
-        if smooth and self.l2 == 0 and (self.A @ best).max() > _SATURATED_MARGIN:
+        if self._may_have_no_minimiser and (self.A @ best).max() > _SATURATED_MARGIN:
             self._refuse_separable()
         # Of evaluating F, here and on the device: the terms of a margin may cancel.
         u = self.A @ best - self.b
-        blur = 4 * EPSILON * (np.abs(self.A) @ np.abs(best))
+        blur = 4 * EPSILON * (self.design.magnitudes @ np.abs(best))
         moved = np.maximum(self.loss.value(u - blur), self.loss.value(u + blur))
         rounding = 64 * EPSILON * (start + upper) + float(np.mean(moved - self.loss.value(u)))
         if not upper - lower <= _WIDEST * start + rounding:
@@ -68,7 +79,7 @@ class Solver:
     def _x_error(self, x: Floats, gap: float) -> float:
         if self.l2 == 0:
             return 0.0  # minimisers need not be unique, and bounds hold against this one too
-        gradient = self.loss.slope(self.A @ x - self.b) @ self.A / len(self.A) + self.l2 * x
+        gradient = self.loss.slope(self.A @ x - self.b) @ self.A / self.design.rows + self.l2 * x
         return float(min(np.sqrt(2 * gap / self.l2), np.linalg.norm(gradient) / self.l2))
 
     def _room(self, x: Floats) -> float:
@@ -77,19 +88,19 @@ class Solver:
 
     def _newton(self, x: Floats, width: float) -> tuple[Floats, Floats]:
         """The smoothed problem's minimiser, and the slopes that the last step predicts there."""
-        rows, size = self.A.shape
+        rows = self.design.rows
         for _ in range(_MAX_NEWTON_STEPS):
             u = self.A @ x - self.b
+            if self._may_have_no_minimiser and u.min() > _CLEAR * np.abs(u).max():
+                raise NoMinimiserError(_SEPARABLE)
             offset = x - self.center
             room = self._room(x)
             slopes, curvatures = self.loss.smoothed(u, width)
             gradient = slopes @ self.A / rows + self.l2 * x + 2 * width / room * offset
-            hessian = (self.A.T * curvatures) @ self.A / rows
-            hessian += (self.l2 + 2 * width / room) * np.eye(size)
-            hessian += 4 * width / room**2 * np.outer(offset, offset)
-            # Scaling first keeps columns of very different size from passing for rank deficiency.
-            unit = 1 / np.sqrt(np.where(np.diag(hessian) > 0, np.diag(hessian), 1.0))
-            step = -unit * np.linalg.lstsq(hessian * np.outer(unit, unit), unit * gradient)[0]
+            spike = 2 * np.sqrt(width) / room * offset
+            step = -self.design.solve(
+                curvatures / rows, self.l2 + 2 * width / room, spike, gradient
+            )
             change = self.A @ step
             slopes = slopes + curvatures * change
             length = self._step_length(x, step, u, change, width)
@@ -119,9 +130,12 @@ class Solver:
         """A lower bound on F*: ℓ(u) ≥ αu − ℓ*(α) for every slope α."""
         slopes = np.clip(slopes, *self.loss.slope_range)
         constant = -float(np.mean(self.loss.conjugate(slopes) + slopes * self.b))
-        linear = slopes @ self.A / len(self.A)
+        linear = slopes @ self.A / self.design.rows
         # A column's sum that is 0 up to its rounding can be taken at a point `near` x*.
-        balanced = np.abs(linear) <= 1e3 * EPSILON * (np.abs(slopes) @ np.abs(self.A)) / len(self.A)
+        balanced = (
+            np.abs(linear)
+            <= 1e3 * EPSILON * (np.abs(slopes) @ self.design.magnitudes) / self.design.rows
+        )
         constant += float(linear[balanced] @ near[balanced])
         linear = np.where(balanced, 0.0, linear)
         if not self.ball.bounded and self.l2 == 0:
@@ -139,7 +153,7 @@ class Solver:
         import scipy.optimize  # slow to load, and seldom needed
 
         # The solver's tolerances are absolute, so no column or row may be small.
-        rows = grading.whitened(self.A)
+        rows = grading.whitened(self.design.dense)
         rows /= grading.column_norms(rows.T)[:, None]
         search = scipy.optimize.linprog(
             np.zeros(rows.shape[1]),
@@ -150,7 +164,4 @@ class Solver:
             bounds=(None, None),
         )
         if search.success and (rows @ search.x).min() >= -1e-11 * np.linalg.norm(search.x):
-            raise NoMinimiserError(
-                "the labels are separable, so with l2 = 0 the logistic loss has no minimiser. "
-                "Set l2 above 0, or restrict the problem with on_ball(radius)."
-            )
+            raise NoMinimiserError(_SEPARABLE)

@@ -62,8 +62,8 @@ class QuadraticAnalysis(Analysis):
         stiffness = h + shift_into_ball(h * center, h, ball.radius)
         e = center - h * center / np.where(stiffness > 0, stiffness, 1.0)
         value = self.minimum + float(h @ e**2) / 2
-        x = self.hessian.out_of_basis(e)
-        gradient = self.hessian.out_of_basis(h * e)
+        x = self.hessian.out_of_basis(e, ball.center)
+        gradient = self.hessian.out_of_basis(h * e, ball.center)
         return Optimum(self.minimiser + x, value, value, gradient=gradient)
 
     def frontier(self, beta: float) -> Frontier | None:
@@ -99,7 +99,7 @@ class QuadraticAnalysis(Analysis):
         return beta * at_optimum + max_on_ball(matrix, beta * b, self._center(ball), ball.radius)
 
     def variance(self, beta: float, ball: Ball) -> float | None:
-        return self._largest(np.zeros_like(self.minimiser), beta, ball)
+        return self._largest(np.zeros_like(self.hessian.values), beta, ball)
 
     def variance_at(self, x: Floats) -> float | None:
         if self.noise is None:

@@ -14,11 +14,13 @@ from jsgd._core.types import Floats
 
 _ALIKE = 1e3  # the ratio of column norms up to which the usual, faster SVD loses little
 _APART = 1e-3
+_NARROW = 256  # up to this many columns, a square `right` costs nothing
+_CLEAR_IN_A_GRAM = 1e-5
 _CLEAR_OF_ROUNDING = 1e3
 
 
 class Factors(NamedTuple):
-    """matrix = left·diag(singular)·right. `right` is square, and `singular` padded with zeros."""
+    """matrix = left·diag(singular)·right. Unless it is thin, `right` is square."""
 
     left: Floats
     singular: Floats
@@ -46,12 +48,39 @@ def _jacobi_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     return left[:rows, :rows], singular[:rows] * (scales[0] / scales[1]), right.T
 
 
+def is_thin(matrix: Floats) -> bool:
+    """Whether its `right` has only as many rows as it has."""
+    return matrix.shape[1] > max(len(matrix), _NARROW)
+
+
+def _thin_svd(matrix: Floats, graded: bool) -> tuple[Floats, Floats, Floats]:
+    if graded:
+        singular, right, left, scales, _, failed = scipy.linalg.lapack.dgejsv(
+            matrix.T, joba=2, jobr=0
+        )
+        if failed:
+            raise np.linalg.LinAlgError("the SVD did not converge; standardise the features")
+        return left, singular * (scales[0] / scales[1]), right.T
+    # The Gram matrix is several times cheaper, and as good if no singular value is nearly 0.
+    squares, left = np.linalg.eigh(matrix @ matrix.T)
+    left = np.ascontiguousarray(left[:, ::-1])
+    right = left.T @ matrix
+    singular = np.linalg.norm(right, axis=1)
+    is_clear = squares[::-1] > _CLEAR_IN_A_GRAM * squares[-1]
+    if np.all(is_clear | (singular <= _rank_tolerance(*matrix.shape) * singular[0])):
+        right *= np.divide(1, singular, out=np.zeros_like(singular), where=is_clear)[:, None]
+        return left, singular, right
+    return np.linalg.svd(matrix, full_matrices=False)
+
+
 def _rank_tolerance(rows: int, columns: int) -> float:
     terms = max(rows, columns)
     return min(terms, 16 * np.sqrt(terms)) * EPSILON
 
 
-def factorise(matrix: Floats, rows_summed: int, ridge: float = 0.0) -> Factors | None:
+def factorise(
+    matrix: Floats, rows_summed: int, ridge: float = 0.0, may_be_thin: bool = False
+) -> Factors | None:
     """The SVD of a matrix that is not tall. Singular values that are only rounding become 0.
 
     Rounding is judged column by column, and grows with the `rows_summed` into the matrix. The
@@ -59,10 +88,13 @@ def factorise(matrix: Floats, rows_summed: int, ridge: float = 0.0) -> Factors |
     squares, hides it.
     """
     graded = is_graded(matrix)
-    left, singular, right = _jacobi_svd(matrix) if graded else np.linalg.svd(matrix)
+    if may_be_thin and is_thin(matrix):
+        left, singular, right = _thin_svd(matrix, graded)
+    else:
+        left, singular, right = _jacobi_svd(matrix) if graded else np.linalg.svd(matrix)
     norms = column_norms(matrix) * matrix.any(axis=0)
     reach = np.linalg.norm(right[: len(singular)] * norms, axis=1) if graded else singular[0]
-    rounding = _rank_tolerance(rows_summed, len(right)) * reach
+    rounding = _rank_tolerance(rows_summed, matrix.shape[1]) * reach
     kept = singular > rounding
     if np.any(kept & (np.sqrt(singular**2 + ridge) < _CLEAR_OF_ROUNDING * rounding)):
         return None

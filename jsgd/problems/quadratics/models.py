@@ -9,14 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.trees import Node
+from jsgd._core.trees import Node, is_traced
 from jsgd._core.types import Array, Data, Floats, Params, Scalar
+from jsgd.problems.analysis import Analysis
 from jsgd.problems.domains import Ball
 from jsgd.problems.objective import AdditiveNoise, Objective, Optimum
+from jsgd.problems.origins import origin
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
-from jsgd.problems.quadratics.spectrum import Spectrum, apply, positive_semidefinite
+from jsgd.problems.quadratics.spectrum import Spectrum, apply, positive_semidefinite, square
 from jsgd.problems.sampling.randomness import Flat, NoiseLaw, as_noise_law, normal
+from jsgd.problems.tracing import TracedAnalysis, traced_root
 
 
 class Quadratic(Node):
@@ -59,6 +62,16 @@ class NoisyQuadratic(Quadratic, AdditiveNoise):
     @jax.jit
     def grad(self, x: jax.Array, sample: jax.Array) -> jax.Array:
         return apply(self.hessian, x - self.minimiser) + self.noise(sample)
+
+
+class _TracedQuadratic(NoisyQuadratic):
+    """It has no `root`, whose derivative is infinite where H is singular."""
+
+    def _half_square(self, e: jax.Array) -> jax.Array:
+        return e @ apply(self.hessian, e) / 2
+
+    def full_grad(self, x: jax.Array) -> jax.Array:
+        return apply(self.hessian, x - self.minimiser)
 
 
 class NoisyQuadraticAnalysis(QuadraticAnalysis):
@@ -157,17 +170,27 @@ def quadratic(
     >>> constants.mu, constants.L, constants.variance, constants.initial_gap
     (1.0, 10.0, 0.25, 5.5...)
     """
-    spectrum = positive_semidefinite("hessian", hessian)
-    size = len(spectrum.values)
-    root = spectrum.root()
+    H = square("hessian", hessian)
+    size = len(H)
+    variances = square("noise", noise, size)
     law = as_noise_law(noise_law)
-    covariance = positive_semidefinite("noise", noise, size)
     start, minimiser = _endpoints(size, x0, x_star)
-    matrix = spectrum.values if root.ndim == 1 else root.T @ root
+    name = f"quadratic, d = {size}"
+    source = origin(quadratic, hessian=H, noise=variances, x_star=minimiser, noise_law=law)
+    if is_traced(source):
+        root = traced_root(jnp.asarray(variances))
+        traced = _TracedQuadratic(law, root, None, minimiser, 0.0, (H + H.T) / 2)  # type: ignore[arg-type]
+        return Problem(
+            name, traced, TracedAnalysis(Optimum(minimiser, 0.0, 0.0)), start, origin=source
+        )
+    spectrum = positive_semidefinite("hessian", H)
+    covariance = positive_semidefinite("noise", variances)
+    factor = spectrum.root()
+    matrix = spectrum.values if factor.ndim == 1 else factor.T @ factor
     noise_root = covariance.root() if covariance.values.any() else None
-    objective = NoisyQuadratic(law, noise_root, root, minimiser, 0.0, matrix)
+    objective = NoisyQuadratic(law, noise_root, factor, minimiser, 0.0, matrix)
     analysis = NoisyQuadraticAnalysis(objective, spectrum, covariance)
-    return Problem(f"quadratic, d = {size}", objective, analysis, start)
+    return Problem(name, objective, analysis, start, origin=source)
 
 
 @constructor
@@ -185,12 +208,18 @@ def streaming_regression(
     >>> round(streaming_regression([1.0, 2.0], noise=0.5).constants.c_min, 9)
     5.0
     """
-    spectrum = positive_semidefinite("covariance", covariance)
+    H = square("covariance", covariance)
     noise = checks.non_negative("noise", noise)
-    start, minimiser = _endpoints(len(spectrum.values), x0, x_star)
-    return Problem(
-        f"streaming regression, d = {len(start)}",
-        StreamingRegression(spectrum.root(), minimiser, noise / 2, noise**0.5),
-        StreamingAnalysis(spectrum, minimiser, noise / 2),
-        start,
-    )
+    start, minimiser = _endpoints(len(H), x0, x_star)
+    source = origin(streaming_regression, covariance=H, noise=noise, x_star=minimiser)
+    root: Array
+    analysis: Analysis
+    if is_traced(source):
+        root = traced_root(jnp.asarray(H))
+        analysis = TracedAnalysis(Optimum(minimiser, noise / 2, noise / 2))
+    else:
+        spectrum = positive_semidefinite("covariance", H)
+        root = spectrum.root()
+        analysis = StreamingAnalysis(spectrum, minimiser, noise / 2)
+    objective = StreamingRegression(root, minimiser, noise / 2, noise**0.5)
+    return Problem(f"streaming regression, d = {len(H)}", objective, analysis, start, origin=source)

@@ -10,12 +10,15 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.precision import EPSILON, UNDERFLOW
+from jsgd._core.trees import is_traced
 from jsgd._core.types import Data, Floats, Params, Tree
 from jsgd.problems.analysis import AdditiveAnalysis
 from jsgd.problems.domains import Ball, Domain
-from jsgd.problems.objective import AdditiveNoise, Optimum
+from jsgd.problems.objective import AdditiveNoise, Optimum, root_of_variance
+from jsgd.problems.origins import origin
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.sampling.randomness import NoiseLaw, as_noise_law
+from jsgd.problems.tracing import TracedAnalysis
 
 
 class PiecewiseQuadratic(AdditiveNoise):
@@ -117,7 +120,7 @@ class PiecewiseAnalysis(AdditiveAnalysis):
 
 def _pair(name: str, value: Data) -> Floats:
     array = checks.finite_array(name, value)
-    if array.shape != (2,) or array.min() < 0:
+    if array.shape != (2,) or (not is_traced(array) and array.min() < 0):
         raise checks.refuse(name, "a pair (left, right) of numbers, 0 or above", value)
     return array
 
@@ -149,25 +152,33 @@ def piecewise_quadratic(
     """
     places = checks.finite_array("knots", knots, (1,))
     bends = checks.finite_array("curvatures", curvatures, (1,))
-    if np.any(np.diff(places) < 0):
+    if not is_traced(places) and np.any(np.diff(places) < 0):
         raise checks.refuse("knots", "in rising order", knots)
     if len(bends) != len(places) + 1:
         raise checks.refuse(
             "curvatures", f"{len(places) + 1} numbers, one more than knots", curvatures
         )
     noise = checks.non_negative("noise", noise)
-    root = np.sqrt([noise]) if noise else None
-    objective = PiecewiseQuadratic(
-        as_noise_law(noise_law), root, places, bends, _pair("slope", slope)
+    law = as_noise_law(noise_law)
+    slopes = _pair("slope", slope)
+    source = origin(
+        piecewise_quadratic,
+        knots=places,
+        curvatures=bends,
+        slope=slopes,
+        noise=noise,
+        noise_law=law,
     )
+    objective = PiecewiseQuadratic(law, root_of_variance(noise, 1), places, bends, slopes)
+    start = checks.conformed("x0", x0, np.zeros(1))
+    name = "piecewise quadratic, d = 1"
+    if is_traced(source):
+        return Problem(name, objective, TracedAnalysis(), start, origin=source)
     far = np.array([-1.0, 1.0])
     outward = far * objective.terms(far * (np.abs(places).max() + 1))[1]
     if np.any((bends[[0, -1]] < 0) | ((bends[[0, -1]] == 0) & (outward < 0))):
         raise checks.refuse("curvatures", "such that F is bounded below", curvatures)
-    start = checks.conformed("x0", x0, np.zeros(1))
-    return Problem(
-        "piecewise quadratic, d = 1", objective, PiecewiseAnalysis(objective, noise), start
-    )
+    return Problem(name, objective, PiecewiseAnalysis(objective, noise), start, origin=source)
 
 
 @constructor
@@ -195,5 +206,16 @@ def two_sided(
     (1.0, 100.0, 1.0)
     """
     options: dict[str, Tree] = {"noise": noise, "x0": x0, "noise_law": noise_law}
-    problem = piecewise_quadratic([0.0], _pair("curvature", curvature), slope, **options)
-    return dataclasses.replace(problem, name="two-sided, d = 1")
+    bends = _pair("curvature", curvature)
+    problem = piecewise_quadratic([0.0], bends, slope, **options)
+    source = origin(
+        two_sided,
+        curvature=bends,
+        slope=_pair("slope", slope),
+        noise=checks.non_negative("noise", noise),
+        noise_law=as_noise_law(noise_law),
+    )
+    analysis = (
+        TracedAnalysis(Optimum(np.zeros(1), 0.0, 0.0)) if problem.is_traced else problem.analysis
+    )
+    return dataclasses.replace(problem, name="two-sided, d = 1", analysis=analysis, origin=source)

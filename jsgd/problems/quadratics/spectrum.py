@@ -33,7 +33,7 @@ class Spectrum(NamedTuple):
     def into_basis(self, vector: Floats) -> Floats:
         return vector if self.basis is None else vector @ self.basis
 
-    def out_of_basis(self, vector: Floats) -> Floats:
+    def out_of_basis(self, vector: Floats, like: Floats | None = None) -> Floats:
         return vector if self.basis is None else self.basis @ vector
 
     def root(self) -> Floats:
@@ -42,14 +42,42 @@ class Spectrum(NamedTuple):
         return roots if self.basis is None else roots[:, None] * self.basis.T
 
 
-def positive_semidefinite(name: str, value: Data, size: int | None = None) -> Spectrum:
-    """The checked spectrum of a matrix, of its diagonal, or of one number for all of that."""
+class ThinSpectrum(Spectrum):
+    """The last value is that of every direction outside the basis. A vector's last coordinate is
+    the length of its part there, which is enough wherever those directions never mix."""
+
+    def _outside(self, vector: Floats) -> Floats:
+        assert self.basis is not None
+        return vector - (vector @ self.basis) @ self.basis.T
+
+    def into_basis(self, vector: Floats) -> Floats:
+        length = np.linalg.norm(self._outside(vector), axis=-1, keepdims=True)
+        is_rounding = length <= 1e-10 * np.linalg.norm(vector, axis=-1, keepdims=True)
+        return np.concatenate([vector @ self.basis, np.where(is_rounding, 0.0, length)], axis=-1)
+
+    def out_of_basis(self, vector: Floats, like: Floats | None = None) -> Floats:
+        """The part outside has the direction that it has in `like`."""
+        inside = self.basis @ vector[:-1]
+        if like is None or not vector[-1]:
+            return inside
+        outside = self._outside(like)
+        return inside + vector[-1] * outside / np.linalg.norm(outside)
+
+
+def square(name: str, value: Data, size: int | None = None) -> Floats:
+    """A matrix or its diagonal, from either or from one number for all of that."""
     matrix = checks.finite_array(name, value, (0, 1, 2))
     if matrix.ndim == 0:
-        matrix = np.full(size or 1, matrix)
+        matrix = matrix * np.ones(size or 1)
     size = size or len(matrix)
     if matrix.shape not in ((size,), (size, size)):
         raise ValueError(f"{name} must have shape {(size,)} or {(size, size)}; got {matrix.shape}")
+    return matrix
+
+
+def positive_semidefinite(name: str, value: Data, size: int | None = None) -> Spectrum:
+    matrix = square(name, value, size)
+    size = len(matrix)
     if matrix.ndim == 2 and np.array_equal(matrix, np.diag(np.diag(matrix))):
         matrix = np.diag(matrix)
     if matrix.ndim == 2:

@@ -8,14 +8,17 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.precision import ROUNDING
-from jsgd._core.types import Data, Floats, Params
+from jsgd._core.trees import is_traced
+from jsgd._core.types import Data, Floats, Params, Scalar
 from jsgd.problems.domains import Ball
-from jsgd.problems.objective import RowObjective
+from jsgd.problems.objective import Optimum, RowObjective
+from jsgd.problems.origins import origin
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.quadratics.analysis import QuadraticAnalysis, QuadraticVariance
 from jsgd.problems.quadratics.models import Quadratic
 from jsgd.problems.quadratics.spectrum import Spectrum
 from jsgd.problems.sampling.randomness import Batch, take
+from jsgd.problems.tracing import TracedAnalysis
 
 _CLEAR_OF_ZERO = 1e-6  # or the mean would be mostly the rounding of its terms
 
@@ -51,15 +54,19 @@ class QuadraticSum(Quadratic, RowObjective):
         return jnp.sum(weights[:, None] * entries, axis=0)
 
 
+def _least(curvatures: Floats, centres: Floats) -> tuple[Floats, Scalar]:
+    # Measured from one centre, so that equal centres give exactly that minimiser.
+    pull = (curvatures * (centres - centres[0])).mean(axis=0)
+    minimiser = centres[0] + pull / curvatures.mean(axis=0)
+    return minimiser, (curvatures * (minimiser - centres) ** 2).sum() / (2 * len(centres))
+
+
 class QuadraticSumAnalysis(QuadraticAnalysis):
     def __init__(self, curvatures: Floats, centres: Floats) -> None:
-        h = curvatures.mean(axis=0)
-        # Measured from one centre, so that equal centres give exactly that minimiser.
-        minimiser = centres[0] + (curvatures * (centres - centres[0])).mean(axis=0) / h
+        minimiser, minimum = _least(curvatures, centres)
         self._curvatures = curvatures
         self._at_optimum = curvatures * (minimiser - centres)
-        minimum = float(np.sum(self._at_optimum * (minimiser - centres))) / (2 * len(centres))
-        super().__init__(Spectrum(h), minimiser, minimum)
+        super().__init__(Spectrum(curvatures.mean(axis=0)), minimiser, float(minimum))
         self.non_negative = bool(curvatures.min() >= 0)
 
     @property
@@ -114,12 +121,19 @@ def quadratic_sum(curvatures: Data, centres: Data = None, *, x0: Params = None) 
     (1.0, 3.0, None, 5.0)
     """
     h = checks.finite_array("curvatures", curvatures, (2,))
-    c = checks.conformed("centres", np.zeros_like(h) if centres is None else centres, h)
-    if np.any(h.mean(axis=0) <= _CLEAR_OF_ZERO * np.abs(h).max(axis=0)):
+    c = checks.conformed("centres", np.zeros(h.shape) if centres is None else centres, h)
+    if not is_traced(h) and np.any(h.mean(axis=0) <= _CLEAR_OF_ZERO * np.abs(h).max(axis=0)):
         raise checks.refuse(
             "the mean of each column of curvatures", "clearly above 0", h.mean(axis=0)
         )
-    analysis = QuadraticSumAnalysis(h, c)
-    objective = QuadraticSum(analysis.hessian.root(), analysis.minimiser, analysis.minimum, h, c)
-    start = checks.conformed("x0", analysis.minimiser + 1 if x0 is None else x0, h[0])
-    return Problem(f"sum of {len(h)} quadratics, d = {h.shape[1]}", objective, analysis, start)
+    source = origin(quadratic_sum, curvatures=h, centres=c)
+    minimiser, minimum = _least(h, c)
+    analysis = (
+        TracedAnalysis(Optimum(minimiser, minimum, minimum))
+        if is_traced(source)
+        else QuadraticSumAnalysis(h, c)
+    )
+    objective = QuadraticSum(h.mean(axis=0) ** 0.5, minimiser, minimum, h, c)
+    start = checks.conformed("x0", minimiser + 1 if x0 is None else x0, h[0])
+    name = f"sum of {len(h)} quadratics, d = {h.shape[1]}"
+    return Problem(name, objective, analysis, start, origin=source)

@@ -11,6 +11,7 @@ import numpy as np
 from jsgd._core import checks
 from jsgd._core.trees import static
 from jsgd._core.types import Data, Draw, Floats, Params, Tree
+from jsgd._core.xla import mean_of_rows
 from jsgd.problems.objective import Objective
 from jsgd.problems.sampling.randomness import (
     Batch,
@@ -102,7 +103,7 @@ class Workers(Sampler):
     def _mean(self, method: str, objective: Objective, x: Params, sample: Draw) -> Tree:
         points = jax.tree.map(lambda leaf: jnp.broadcast_to(leaf, (self.count, *leaf.shape)), x)
         found = self._of_each(method, objective, points, sample)
-        return jax.tree.map(lambda leaf: leaf.mean(axis=0), found)
+        return jax.tree.map(mean_of_rows, found)
 
     def grad(self, objective: Objective, x: Params, sample: Draw) -> Params:
         return self._mean("grad", objective, x, sample)

@@ -1,0 +1,132 @@
+"""Problems as JAX values, and `expect` under a trace."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+from helpers import linear_problem, table
+
+import jsgd
+from jsgd import problems
+
+pytestmark = pytest.mark.usefixtures("x64")
+A, Y, LABELS = table()
+MATRIX = np.array([[2.0, 0.5], [0.5, 1.0]])
+
+
+def own_loss(x, row):
+    return (row[0] @ x["w"] - row[1]) ** 2
+
+
+# Each is built from one number, which may be traced.
+BUILDERS = {
+    "diagonal": lambda s: problems.quadratic([1.0, s], noise=s, x_star=[s, 0.0]),
+    "dense": lambda s: problems.quadratic(s * MATRIX, noise=s * MATRIX, noise_law="two_point"),
+    "round": lambda s: problems.quadratic(s * np.eye(2), noise=s * np.eye(2)),
+    "streaming": lambda s: problems.streaming_regression(s * MATRIX / 4, noise=s).minibatch(2),
+    "sum": lambda s: problems.quadratic_sum([[s], [1.0]], [[1.0], [-s]]).reshuffled(),
+    "two sided": lambda s: problems.two_sided((s, 1.0), (0.1, s), noise=s),
+    "piecewise": lambda s: problems.piecewise_quadratic([s], [1.0, 2.0], noise=0.1, x0=3.0),
+    "polyhedron": lambda s: problems.max_affine([[s, 1.0], [-1.0, s]], l2=s),
+    "least squares": lambda s: problems.least_squares(A, s * Y, l2=s),
+    "logistic": lambda s: problems.logistic(s * A, LABELS + 1 + 0 * s, l2=s).on_ball(s / 9),
+    "huber": lambda s: problems.huber(A, Y, delta=s).with_l1(s / 9).on_box(-s, s).across(2),
+    "own": lambda s: problems.finite_sum(own_loss, (s * A, Y), x0={"w": np.zeros(3)}),
+}
+WITHOUT_A_FORMULA = {"piecewise", "logistic", "huber", "own"}
+
+
+def last(problem, metric):
+    path = jsgd.trajectory(problem, jsgd.proximal_sgd(0.02), 0, steps=6, record=1, metrics=metric)
+    return path[metric][0]
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_a_problem_is_built_passed_stacked_and_differentiated(name):
+    build, metric = BUILDERS[name], "value" if name in WITHOUT_A_FORMULA else "gap"
+    h = 1e-5
+    sizes = np.array([1.2 - h, 1.2 + h])
+    concrete = [build(size) for size in sizes.tolist()]
+    stack = jax.tree.map(lambda *leaves: jnp.stack(leaves), *concrete)
+    values = jax.jit(jax.vmap(lambda problem: last(problem, metric)))(stack)
+    assert values[0] == pytest.approx(float(jax.jit(lambda: last(concrete[0], metric))()), rel=1e-9)
+    slope = jax.jit(jax.grad(lambda size: last(build(size), metric)))(1.2)
+    assert slope == pytest.approx(float(values[1] - values[0]) / (2 * h), rel=1e-5, abs=1e-9)
+
+    returned = jax.tree.map(lambda leaf: leaf[1], jax.vmap(build)(sizes))
+    assert str(returned) == str(concrete[1])
+    assert repr(returned.constants) == repr(concrete[1].constants)
+
+
+def test_constants_follow_the_leaves():
+    doubled = jax.tree.map(lambda leaf: 2 * leaf, problems.quadratic([1.0, 4.0], noise=1.0))
+    k = doubled.constants
+    assert (k.L, k.variance, k.initial_distance**2) == pytest.approx((8, 4, 8))
+    assert jsgd.verify(jsgd.theorems.fixed_step(doubled, 0.1), steps=9, seeds=0)
+    weighted = linear_problem("logistic").importance_sampled()
+    assert jax.jit(lambda p: p)(weighted).constants.L_max == weighted.constants.L_max
+    with pytest.raises(ValueError, match="semidefinite"):
+        jax.tree.map(jnp.negative, doubled).constants  # noqa: B018
+
+
+def test_the_gradient_is_a_problem_too():
+    gradient = jax.grad(lambda p: p.value(p.x0))(problems.quadratic([0.0, 4.0], x0=[1.0, 3.0]))
+    assert gradient.x0.tolist() == [0, 12]
+    assert jax.tree.leaves(gradient)[0].tolist() == [0.5, 4.5]
+    assert "hessian" in repr(gradient)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda p: p.constants.L,
+        lambda p: last(p, "gap"),
+        lambda p: jsgd.theorems.fixed_step(p, 0.1),
+        lambda p: jsgd.simulate(p, jsgd.sgd(0.1), steps=1),
+        lambda p: jsgd.expect(p, jsgd.sgd(0.1), steps=1),
+    ],
+)
+def test_what_needs_the_host_says_so(use):
+    with pytest.raises(ValueError, match="needs concrete numbers"):
+        jax.jit(use)(linear_problem("logistic"))
+
+
+def test_a_stack_is_not_one_problem():
+    stack = jax.vmap(lambda h: problems.quadratic(h))(jnp.array([[2.0, 1.0], [1.0, 2.0]]))
+    with pytest.raises(ValueError, match=r"stack|shape"):
+        jsgd.simulate(stack, jsgd.sgd(0.1), steps=1)
+
+
+def floor(step_size):
+    problem = problems.quadratic([1.0], noise=1.0)
+    return jsgd.expect(problem, optax.sgd(step_size), steps=200)["gap"][-1]
+
+
+@pytest.mark.parametrize("wide", [False, True])
+def test_expect_is_differentiable_in_the_step_size(wide):
+    """The floor is η/(2(2 − η))."""
+    with jax.enable_x64(wide):
+        sizes = jnp.array([0.3, 0.9])
+        values, slopes = jax.jit(jax.vmap(jax.value_and_grad(floor)))(sizes)
+        assert values.dtype == sizes.dtype
+        np.testing.assert_allclose(values, sizes / (4 - 2 * sizes), rtol=1e-5)
+        np.testing.assert_allclose(slopes, 1 / (2 - sizes) ** 2, rtol=1e-4)
+        assert jax.jit(lambda: floor(0.5))() == pytest.approx(1 / 6)
+        assert isinstance(floor(0.5), np.float64)
+
+
+def test_expect_agrees_with_itself_for_a_traced_schedule():
+    problem = linear_problem("least_squares")
+
+    def result(table, momentum=0.5):
+        method = jsgd.heavy_ball(lambda t: jnp.asarray(table)[t], momentum)
+        return jsgd.expect(problem, method, steps=8, average=lambda t: t + 1.0)
+
+    sizes = np.linspace(0.1, 0.02, 9)
+    traced, plain = jax.jit(result)(sizes, 0.5), result(sizes)
+    for name, curve in plain.curves.items():
+        np.testing.assert_allclose(traced[name], curve, rtol=1e-10)
+    slopes = jax.grad(lambda table: result(table)["gap"][-1])(sizes)
+    moved = result(sizes + 1e-7 * np.eye(9)[3])["gap"][-1]
+    assert slopes[3] == pytest.approx((moved - plain["gap"][-1]) / 1e-7, rel=1e-4)
