@@ -32,6 +32,7 @@ nav:
       - concepts.md
       - your-own.md
       - recipes.md
+      - pipelines.md
       - extending.md
       - files.md
       - verdicts.md

@@ -2,6 +2,8 @@
 
 import inspect
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,6 +50,13 @@ def test_examples_run(code, commands, tmp_path, monkeypatch):
     for command in commands:
         result = CliRunner().invoke(app, command, catch_exceptions=False)
         assert result.exit_code == 0, result.output
+
+
+def test_the_training_loops_run_on_two_devices(tmp_path):
+    """They choose the devices, so they need a process of their own."""
+    blocks = re.findall(r"^```py\n(.*?)^```", PAGES["docs/pipelines.md"], re.DOTALL | re.MULTILINE)
+    subprocess.run([sys.executable, "-c", "\n".join(blocks)], cwd=tmp_path, check=True)
+    assert {path.suffix for path in tmp_path.iterdir()} == {".msgpack", ".eqx"}
 
 
 def test_the_reference_has_every_public_module():

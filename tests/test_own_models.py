@@ -132,3 +132,37 @@ def test_bounded_noise_is_bounded():
         ]
         assert 0.99 * limit**2 < summary.max[0] <= limit**2 * (1 + 1e-12)
         assert_within_sampling_error(summary, 4.0)
+
+
+def test_a_changed_loss_or_derivative_rule_is_never_served_from_a_cache():
+    def last(value, slope):
+        @jax.custom_jvp
+        def bend(u):
+            return u**2 / 2
+
+        bend.defjvp(lambda u, du: (bend(u[0]), slope * u[0] * du[0]))
+        problem = jsgd.problems.finite_sum(
+            lambda x, row: value * bend(row @ x), np.ones((2, 1)), x0=[1.0]
+        )
+        return jsgd.simulate(problem, jsgd.sgd(0.25), steps=1, seeds=2)["value"].mean[-1]
+
+    for value, slope in [(1.0, 1.0), (2.0, 1.0), (1.0, 3.0), (1.0, 1.0)]:
+        assert last(value, slope) == pytest.approx(value * (1 - value * slope / 4) ** 2 / 2)
+
+
+@pytest.mark.parametrize("batch", [1, 3, 20])
+def test_a_loss_through_a_product_has_the_gradient_of_autodiff(batch, x64):
+    def loss(x, row):
+        hidden = jnp.tanh(x["m"] @ row["a"][:2]) @ x["m"]
+        return jnp.sin(row["a"] @ jnp.exp(x["w"]) - row["y"]) * x["w"][0] + row["a"][1] * hidden[0]
+
+    rng = np.random.default_rng(0)
+    data = {"a": rng.normal(size=(9, 4)), "y": rng.normal(size=9)}
+    x0 = {"w": rng.normal(size=4), "m": rng.normal(size=(3, 2))}
+    problem = jsgd.problems.finite_sum(loss, data, x0=x0).minibatch(batch)
+    problem = problem.importance_sampled(np.arange(1, 10))
+
+    def values(problem):  # a problem that is an argument of jit is differentiated plainly
+        return jsgd.trajectory(problem, jsgd.sgd(0.1), 0, steps=3, metrics="value")["value"]
+
+    np.testing.assert_allclose(jax.jit(lambda: values(problem))(), jax.jit(values)(problem), 1e-10)

@@ -152,8 +152,9 @@ def test_compare_counts_rounds():
 
 
 @pytest.mark.parametrize("size", [7, 300])
-def test_top_k_keeps_the_largest(size):
-    u = np.random.default_rng(0).integers(-20, 20, size).astype(np.float32)
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_top_k_keeps_the_largest(size, dtype, x64):
+    u = np.random.default_rng(0).integers(-20, 20, size).astype(dtype)
     kept = np.argsort(-np.abs(u), kind="stable")[:3]
     result, _ = jsgd.top_k(3).update({"a": u[:2], "b": u[2:]}, None)
     assert np.array_equal(

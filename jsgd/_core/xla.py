@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import jax
 
-from jsgd._core.types import Tree
+from jsgd._core.types import Function, Tree
 
 _MOST_UNROLLED = 16
 _CPU_OPTIONS: dict[str, str | int] = {
@@ -23,29 +24,47 @@ _CPU_OPTIONS: dict[str, str | int] = {
 }
 
 
-def _is_accepted(name: str) -> bool:
+# The older code generator compiles in half the time, and its loops run up to half as fast.
+_BRIEF_OPTIONS: dict[str, str | int] = {"xla_cpu_use_fusion_emitters": False}
+
+runs_are_brief = ContextVar("runs are brief", default=False)
+
+
+@contextlib.contextmanager
+def brief_runs() -> Iterator[None]:
+    """For work that spends more time compiling than running."""
+    token = runs_are_brief.set(True)
     try:
-        jax.jit(lambda: None, compiler_options={name: _CPU_OPTIONS[name]}).lower().compile()
-    except (jax.errors.JaxRuntimeError, ValueError):
-        return False
-    return True
+        yield
+    finally:
+        runs_are_brief.reset(token)
 
 
 @functools.cache
-def _options() -> dict[str, str | int]:
-    names = filter(_is_accepted, _CPU_OPTIONS) if jax.default_backend() == "cpu" else ()
-    return {name: _CPU_OPTIONS[name] for name in names}
+def _is_accepted(name: str, value: str | int) -> bool:
+    try:
+        jax.jit(lambda: None, compiler_options={name: value}).lower().compile()
+    except (jax.errors.JaxRuntimeError, ValueError):
+        return False
+    return jax.default_backend() == "cpu"
 
 
-def tuned_jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    """`jit` with these options and a static first argument.
+def _options(for_tiles: bool, is_brief: bool) -> dict[str, str | int]:
+    wanted = (_CPU_OPTIONS if for_tiles else {}) | (_BRIEF_OPTIONS if is_brief else {})
+    return {name: value for name, value in wanted.items() if _is_accepted(name, value)}
 
-    Importing does not start the backend; a call does.
-    """
-    jitted = functools.cache(
-        lambda: jax.jit(function, static_argnums=0, compiler_options=_options())
-    )
-    return functools.wraps(function)(lambda *arguments: jitted()(*arguments))
+
+def hinted_jit(function: Function, for_tiles: bool = False, **keywords: Any) -> Function:
+    """`jit` with these options, for a call at the top level. Only a call starts the backend."""
+
+    @functools.cache
+    def jitted(is_brief: bool) -> Function:
+        return jax.jit(function, compiler_options=_options(for_tiles, is_brief) or None, **keywords)
+
+    return functools.wraps(function)(lambda *arguments: jitted(runs_are_brief.get())(*arguments))
+
+
+tuned_jit = functools.partial(hinted_jit, for_tiles=True, static_argnums=0)
 
 
 def _not_inlined() -> contextlib.AbstractContextManager[object]:

@@ -14,6 +14,7 @@ from jax import lax
 from jsgd._core.precision import EPSILON
 from jsgd._core.trees import to_device
 from jsgd._core.types import Draw, Floats, Function, Steps, Tree
+from jsgd._core.xla import hinted_jit
 from jsgd._engine.compile.inspection import work_of
 from jsgd._engine.compile.kernel import Kernel
 from jsgd._engine.compile.polynomials import Spread, degree
@@ -31,13 +32,13 @@ _WORK_OF_KEYS, _WORK_ON_THE_HOST = 3000, 20
 _NUDGE = 16 * EPSILON
 
 
-@jax.jit
+@hinted_jit
 def _begin(kernel: Kernel, key: jax.Array, seeds: jax.Array) -> tuple[jax.Array, Leaves]:
     keys = jax.vmap(seed_key, (None, 0))(key, seeds)
     return keys, jax.vmap(kernel.start)(keys)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(hinted_jit, static_argnums=0)
 def _advance(
     length: int, kernel: Kernel, keys: jax.Array, states: Leaves, first: int, last: int
 ) -> Leaves:
@@ -79,7 +80,7 @@ class Sides(NamedTuple):
     jitter: Floats  # how far a few roundings of the state move the two sides
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(hinted_jit, static_argnums=0)
 def _sides(
     at_once: int, after: Staged, now: Staged, states: Leaves, samples: Leaves, keys: jax.Array
 ) -> Tree:
@@ -196,7 +197,7 @@ class Branching:
         return self._dynamics.point(state.params, state.method)
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1))
+@functools.partial(hinted_jit, static_argnums=(0, 1))
 def _drawn(blocks: int, count: int, sampler: Tree, objective: Tree, key: jax.Array) -> Tree:
     drawing, of_method = jax.random.split(key)
     samples = sampler.draw_many(objective, drawing, blocks)

@@ -1,5 +1,6 @@
 """One seed's run as pure functions. Every driver is a loop around these."""
 
+import copy
 import functools
 import inspect
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ from jsgd._core.types import (
     Prox,
     Tree,
 )
+from jsgd._engine.compile.losses import with_staged_loss
 from jsgd._engine.keys import key_type, metric_key, start_key, update_stream, with_seed_in_keys
 from jsgd._engine.methods import as_method, call_with_known_keywords
 from jsgd.metrics import Metric, Metrics
@@ -90,13 +92,23 @@ class Dynamics:
         self._named = [metrics.NAMED[m] for m in self.metrics.values() if isinstance(m, str)]
         needed = any(map(metrics.needs_optimum, self.metrics.values()))
         optimum = problem.constants.optimum if needed else None
-        self._yardstick = to_device(metrics.Yardstick(problem.objective, problem.penalty, optimum))
-        self._objective = self._yardstick.objective
+        self._as_given = to_device(metrics.Yardstick(problem.objective, problem.penalty, optimum))
         self._sampler, self._x0, self._domain = to_device(
             (problem.sampler, problem.x0, problem.domain)
         )
+        self._trace_the_loss()
         prox = functools.partial(prox_of, self._yardstick.penalty, self._domain)
         self.maps = Maps(self._domain.project, prox)
+
+    def _trace_the_loss(self) -> None:
+        self._objective = with_staged_loss(self._as_given.objective, self._x0)
+        self._yardstick = self._as_given._replace(objective=self._objective)
+
+    def afresh(self) -> "Dynamics":
+        """One that calls all the user's functions again."""
+        other = copy.copy(self)
+        other._trace_the_loss()
+        return other
 
     @property
     def functions(self) -> list[object]:

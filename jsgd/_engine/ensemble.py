@@ -128,7 +128,7 @@ class Ensemble:
         """Refuses functions that draw on the host, whether when traced or in a callback."""
         self._check_sample_is_keyed()
         with jax.enable_x64(True), seeding.no_host_draws(self.dynamics.functions):
-            check_repeats(self.kernel, build_kernel(self.dynamics, self.key))
+            check_repeats(self.kernel, build_kernel(self.dynamics.afresh(), self.key))
         if self.kernel.calls_back:
             first, second = (self.first_steps(_PROBED_STEPS) for _ in range(2))
             if not np.array_equal(first, second, equal_nan=True):
@@ -176,7 +176,7 @@ class Ensemble:
             report = _reporter(progress, len(seeds) * steps)
             arguments = (seeds, stops, steps, summarise_and_keep, report)
             return plain.run_plainly(self.dynamics, self.key, *arguments), table
-        tiling = for_run(self.tiling, len(seeds), steps)
+        tiling = for_run(self.tiling, len(seeds), steps, self.dynamics.problem.rows)
         small = len(seeds) <= max(tiling.tile, jax.process_count() - 1)
         share = seeds if small else hosts.own_share(seeds)
         pace = self._memo.setdefault((self.kernel.programs, tiling), Pace())

@@ -11,19 +11,24 @@ from jax.flatten_util import ravel_pytree
 from jsgd._core import checks
 from jsgd._core.types import Params
 
-_MOST_RANKED = 128  # up to this length, comparing all pairs is faster than XLA's sort
+_MOST_PASSES, _LONGEST_PACKED = 32, 4096
 
 
 def _largest(scores: jax.Array, k: int) -> jax.Array:
-    """A mask of k entries. Among equal ones, the first come first."""
-    places = jnp.arange(len(scores), dtype=jnp.int32)
-    if k >= len(scores):
-        return places >= 0
-    if len(scores) > _MOST_RANKED:
-        return jnp.zeros(len(scores), bool).at[lax.top_k(scores, k)[1]].set(True)
-    other, own = scores[:, None], scores[None]
-    ahead = jnp.where(places[:, None] < places[None], other >= own, other > own)
-    return ahead.sum(axis=0, dtype=jnp.int32) < k
+    """A mask of k scores, which are not negative. Among equal ones, the first come first."""
+    size = len(scores)
+    if k >= size:
+        return jnp.ones(size, bool)
+    if k > _MOST_PASSES or size > _LONGEST_PACKED or scores.dtype != jnp.float64:
+        return jnp.zeros(size, bool).at[lax.top_k(scores, k)[1]].set(True)
+    # XLA's sort is ten times slower than k maxima. The last bits of each score give way to its
+    # place, so that no two are equal.
+    spare = 2 ** size.bit_length() - 1
+    ranks = (scores.view(jnp.int64) | spare) - jnp.arange(size)
+    least = ranks.max()
+    for _ in range(k - 1):
+        least = jnp.where(ranks < least, ranks, -1).max()
+    return ranks >= least
 
 
 def top_k(k: int) -> optax.GradientTransformation:
@@ -66,7 +71,7 @@ def random_k(k: int, *, unbiased: bool = False) -> optax.GradientTransformation:
     ) -> tuple[Params, RandomKState]:
         flat, unravel = ravel_pytree(updates)
         key, choice = jax.random.split(state.key)
-        is_kept = _largest(jax.random.bits(choice, flat.shape, jnp.uint32), k)
+        is_kept = _largest(jax.random.uniform(choice, flat.shape, float), k)
         gain = max(1.0, len(flat) / k) if unbiased else 1.0
         return unravel(jnp.where(is_kept, gain * flat, 0)), RandomKState(key)
 

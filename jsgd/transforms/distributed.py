@@ -50,18 +50,24 @@ def _check_first_in_chain(name: str, grads: Params, grad: Params) -> None:
 
 
 class LocalState(NamedTuple):
-    """With workers, `drift` and `method` have a first axis over them."""
+    """With workers, `iterates` and `method` have a first axis over them."""
 
     t: jax.Array
-    drift: Params  # each worker's iterate less the mean
+    iterates: Params  # as they were before any round that has just ended
     method: MethodState
     cost: Cost
 
     def prepared(self, params: Params, workers: int = 0, **ignored: object) -> "LocalState":
         if not workers:
             return self
-        drift, method = _copies((optax.tree.zeros_like(params), self.method), workers)
-        return self._replace(drift=drift, method=method)
+        iterates, method = _copies((params, self.method), workers)
+        return self._replace(iterates=iterates, method=method)
+
+    @property
+    def drift(self) -> Params:
+        """Each worker's iterate less the mean, along the first axis."""
+        is_apart = self.t % jnp.asarray(self.cost.round_every, self.t.dtype) > 0
+        return jax.tree.map(lambda x: jnp.where(is_apart, x - x.mean(0)[None], 0), self.iterates)
 
 
 def local_sgd(
@@ -79,7 +85,8 @@ def local_sgd(
 
     >>> import jsgd
     >>> problem = jsgd.problems.least_squares([[1.0], [1.0]], [1.0, -1.0]).across([0, 1])
-    >>> jsgd.replay(problem, local_sgd(0.5, 3), 0, steps=3)["state"].drift[:, 0, 0].tolist()
+    >>> drift = {"first": lambda x, state: state.drift[0, 0]}
+    >>> jsgd.replay(problem, local_sgd(0.5, 3), 0, steps=3, metrics=drift)["first"].tolist()
     [0.0, 0.5, 0.75, 0.0]
     """
     is_method = isinstance(step_size, optax.GradientTransformation)
@@ -87,8 +94,9 @@ def local_sgd(
     period = checks.integer("period", period, 1)
 
     def init(params: Params) -> LocalState:
-        drift = _copies(optax.tree.zeros_like(params), 1)
-        return LocalState(zero_count(), drift, inner.init(params), Cost.of(round_every=period))
+        return LocalState(
+            zero_count(), _copies(params, 1), inner.init(params), Cost.of(round_every=period)
+        )
 
     def update(
         grads: Params,
@@ -109,15 +117,14 @@ def local_sgd(
             updates, method = of_worker(grads, state.method, params, key)
             return updates, state._replace(t=state.t + 1, method=method)
         _check_first_in_chain("local_sgd", grads, grad)
-        workers = _count(state.drift)
-        points = optax.tree.add(_copies(params, workers), state.drift)
+        workers = _count(state.iterates)
+        is_round = lax.rem(state.t, period) == 0
+        points = optax.tree.where(is_round, _copies(params, workers), state.iterates)
         keys = None if key is None else jax.random.split(key, workers)
         steps, method = jax.vmap(of_worker)(worker_grads(points), state.method, points, keys)
-        moves = optax.tree.add(state.drift, steps)
-        updates = _mean(moves)
-        is_round = lax.rem(state.t + 1, period) == 0
-        drift = jax.tree.map(lambda own, u: jnp.where(is_round, 0, own - u[None]), moves, updates)
-        return updates, LocalState(state.t + 1, drift, method, state.cost)
+        iterates = optax.apply_updates(points, steps)
+        updates = optax.tree.sub(_mean(iterates), params)
+        return updates, LocalState(state.t + 1, iterates, method, state.cost)
 
     return optax.GradientTransformationExtraArgs(init, update)
 

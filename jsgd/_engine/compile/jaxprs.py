@@ -64,6 +64,11 @@ def is_draw(eqn: core.JaxprEqn) -> bool:
     return eqn.primitive.name in _DRAWS
 
 
+def has_own_derivative(jaxpr: core.Jaxpr) -> bool:
+    """`signature` does not see such a rule."""
+    return any(eqn.params.keys() & _DERIVATIVE_RULES for eqn in equations(jaxpr))
+
+
 def is_callback(eqn: core.JaxprEqn) -> bool:
     """Whether it takes a value from Python when it runs. A debugging print takes none."""
     return "callback" in eqn.primitive.name and bool(eqn.outvars)

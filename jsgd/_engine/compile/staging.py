@@ -154,11 +154,16 @@ def _trace(function: Callable[..., Any], examples: tuple[Any, ...]) -> tuple[Any
         raise
 
 
-def stage(function: Callable[..., Any], *examples: Draw) -> tuple[Staged, Any]:
-    """The staged function, which takes and returns leaves, and the shapes of its result."""
+def stage(
+    function: Callable[..., Any], *examples: Draw, rules: Hashable = None
+) -> tuple[Staged, Any]:
+    """The staged function, which takes and returns leaves, and the shapes of its result.
+
+    One that will be differentiated is also told apart by its `rules` for that.
+    """
     closed, shapes = _trace(function, examples)
     jaxpr, constants = _with_constants_as_inputs(closed)
-    signature = jaxprs.signature(jaxpr), len(constants)
+    signature = jaxprs.signature(jaxpr), len(constants), rules
     known = _programs_with(signature)
     if not known:
         known.append(Program(with_rare_branches_looped(jaxpr), len(constants), signature))

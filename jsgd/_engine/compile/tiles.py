@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.xla import materialised, tuned_jit
+from jsgd._core.xla import hinted_jit, materialised, tuned_jit
 from jsgd._engine.compile.kernel import Kernel, Variation
 from jsgd._engine.compile.staging import Staged
 from jsgd._engine.keys import seed_key
@@ -59,12 +59,12 @@ def _put(array: jax.Array, entry: jax.Array, index: jax.Array) -> jax.Array:
     return lax.dynamic_update_index_in_dim(array, entry, index, 0, allow_negative_indices=False)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(hinted_jit, static_argnums=0)
 def _seed_keys(count: int, key: jax.Array, first_seed: np.uint32) -> jax.Array:
     return jax.vmap(seed_key, (None, 0))(key, jnp.arange(count, dtype=jnp.uint32) + first_seed)
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(hinted_jit, static_argnums=0)
 def _start(tiling: Tiling, start: Staged, keys: jax.Array) -> Group:
     keys = keys.reshape(tiling.tiles, tiling.tile)
     return Group(keys, jax.vmap(jax.vmap(start, 0, tiling.axes(tiling.varies.state)))(keys))

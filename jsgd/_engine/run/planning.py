@@ -87,9 +87,9 @@ def plan(dynamics: Dynamics, kernel: Kernel) -> Tiling:
     )
 
 
-def for_run(tiling: Tiling, seeds: int, steps: int) -> Tiling:
-    """A few seeds in full tiles leave cores idle. In a long run, that outweighs a compilation."""
-    if seeds > _FEW_SEEDS or steps < _LONG_RUN or accelerator_bytes() is not None:
+def for_run(tiling: Tiling, seeds: int, steps: int, rows: int | None) -> Tiling:
+    """A few seeds in full tiles leave cores idle. On much work, that outweighs a compilation."""
+    if seeds > _FEW_SEEDS or max(steps, rows or 0) < _LONG_RUN or accelerator_bytes() is not None:
         return tiling
     tile = min(tiling.tile, _NARROW_TILE)
     return tiling._replace(tile=tile, tiles=tiling.tiles * tiling.tile // tile)

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import Any
 
 import jax
@@ -36,7 +36,7 @@ class CustomObjective(Objective):
     def parameters(self, model: Tree) -> Params:
         return self.skeleton.parameters(model)
 
-    def _one_loss(self, x: Params, example: Draw) -> jax.Array:
+    def loss_of_row(self, x: Params, example: Draw) -> jax.Array:
         assert self.example_loss is not None
         value = jnp.asarray(self.example_loss(self.assemble(x), example))
         if value.size != 1:
@@ -44,18 +44,18 @@ class CustomObjective(Objective):
         return value.reshape(())
 
     def _losses(self, x: Params, examples: Draw) -> jax.Array:
-        return jax.vmap(self._one_loss, (None, 0))(x, examples)
+        return jax.vmap(self.loss_of_row, (None, 0))(x, examples)
 
 
 class FiniteSum(CustomObjective, RowObjective):
     data: Tree
 
-    def _one_loss(self, x: Params, example: Draw) -> jax.Array:
+    def loss_of_row(self, x: Params, example: Draw) -> jax.Array:
         with jax.named_scope(PART_OF_F):
-            return CustomObjective._one_loss(self, x, example)
+            return CustomObjective.loss_of_row(self, x, example)
 
     def version(self, x: Params) -> Hashable:
-        return identity_of(self._one_loss, x, jax.tree.map(lambda column: column[0], self.data))
+        return identity_of(self.loss_of_row, x, jax.tree.map(lambda column: column[0], self.data))
 
     @property
     def rows(self) -> int:
@@ -71,14 +71,16 @@ class FiniteSum(CustomObjective, RowObjective):
         return sample.weighted(self._losses(x, self._examples(sample.indices))).mean()
 
     def row_entries(self, x: Params, indices: jax.Array | None) -> Tree:
-        return jax.vmap(jax.grad(self._one_loss), (None, 0))(x, self._examples(indices))
+        return jax.vmap(jax.grad(self.loss_of_row), (None, 0))(x, self._examples(indices))
 
     def weighted_sum(self, entries: Tree, indices: jax.Array | None, weights: jax.Array) -> Params:
         return jax.tree.map(lambda column: jnp.tensordot(weights, column, 1), entries)
 
     def value(self, x: Params) -> jax.Array:
-        loss = jax.checkpoint(functools.partial(self._one_loss, x))
-        return lax.map(loss, self.data, batch_size=_CHUNK_ROWS).mean()
+        return self.mean_over_rows(functools.partial(self.loss_of_row, x))
+
+    def mean_over_rows(self, loss: Callable[[Draw], jax.Array]) -> jax.Array:
+        return lax.map(jax.checkpoint(loss), self.data, batch_size=_CHUNK_ROWS).mean()
 
 
 class Stochastic(CustomObjective):

@@ -22,7 +22,8 @@ class Design:
     def __init__(self, dense: Floats) -> None:
         self.dense = dense
         self.rows, self.size = dense.shape
-        is_sparse = self.size > _NARROW and np.count_nonzero(dense) < _SPARSE * dense.size
+        self.is_large = self.size > _NARROW
+        is_sparse = self.is_large and np.count_nonzero(dense) < _SPARSE * dense.size
         self.matrix: Tree = scipy.sparse.csr_array(dense) if is_sparse else dense
         self._is_stiff = False  # once conjugate gradients have failed
 
@@ -48,7 +49,7 @@ class Design:
 
     def solve(self, weights: Floats, shift: float, spike: Floats, target: Floats) -> Floats:
         """x with (Aᵀ·diag(weights)·A + shift·I + spike·spikeᵀ)x = target."""
-        if self.size > _NARROW and not self._is_stiff:
+        if self.is_large and not self._is_stiff:
             x, self._is_stiff = self._iterated(weights, shift, spike, target)
             if not self._is_stiff:
                 return x
@@ -59,7 +60,7 @@ class Design:
         # Scaling first keeps columns of very different size from passing for rank deficiency.
         unit = 1 / np.sqrt(np.where(np.diag(hessian) > 0, np.diag(hessian), 1.0))
         scaled = hessian * np.outer(unit, unit)
-        if self.size <= _NARROW:
+        if not self.is_large:
             return unit * np.linalg.lstsq(scaled, unit * target)[0]
         return unit * _by_cholesky(scaled, self.size * EPSILON, unit * target)
 

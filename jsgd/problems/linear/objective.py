@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.types import Floats, Scalar
+from jsgd._core.types import Array, Floats, Scalar
 from jsgd._core.xla import materialised, unfused
 from jsgd.problems.linear.losses import Loss
 from jsgd.problems.objective import Optimum, RowObjective
@@ -39,8 +39,15 @@ def _sum_of_chunks(chunk: Callable[[Any, int], jax.Array], count: int, size: int
 
 
 @unfused
-def _row_products(features: jax.Array, indices: jax.Array, x: jax.Array) -> jax.Array:
+def row_products(features: jax.Array, indices: jax.Array, x: jax.Array) -> jax.Array:
     return jnp.sum(take(features, indices) * x[None], axis=1)
+
+
+def weighted_rows(features: Array, indices: jax.Array, factors: jax.Array) -> jax.Array:
+    if len(indices) > _BATCH_ROWS:
+        return factors @ take(features, indices)
+    terms = (factors[k] * take(features, indices[k]) for k in range(len(indices)))
+    return functools.reduce(jnp.add, terms)  # unrolled, it vectorises along each row
 
 
 class LinearModel(RowObjective):
@@ -59,7 +66,7 @@ class LinearModel(RowObjective):
         return min(batch, _BATCH_ROWS) * self.features.shape[1]
 
     def _margins(self, x: jax.Array, indices: jax.Array) -> jax.Array:
-        margins = _row_products(self.features, indices, x)
+        margins = row_products(self.features, indices, x)
         return margins if self.offsets is None else margins - take(self.offsets, indices)
 
     @jax.jit
@@ -94,11 +101,7 @@ class LinearModel(RowObjective):
     ) -> jax.Array:
         if indices is None:
             return (entries * weights) @ self.features
-        factors = entries * weights
-        if len(indices) > _BATCH_ROWS:
-            return factors @ take(self.features, indices)
-        terms = (factors[k] * take(self.features, indices[k]) for k in range(len(indices)))
-        return functools.reduce(jnp.add, terms)  # unrolled, it vectorises along each row
+        return weighted_rows(self.features, indices, entries * weights)
 
     @property
     def _chunk_rows(self) -> int:

@@ -5,6 +5,7 @@ then judged on the true problem, so the certificate does not rely on the solver'
 """
 
 import dataclasses
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from jsgd._core.types import Floats
 from jsgd.problems.analysis import NoMinimiserError
 from jsgd.problems.domains import Ball
 from jsgd.problems.linear.design import Design
+from jsgd.problems.linear.interior import interior_path
 from jsgd.problems.linear.losses import Logistic, Loss
 from jsgd.problems.objective import Optimum
 from jsgd.problems.quadratics import grading
@@ -49,13 +51,12 @@ class Solver:
 
     def solve(self) -> Optimum | None:
         """None if the certificate stays wide, as on columns that are dependent up to rounding."""
-        x = best = self.center
-        lower, upper = 0.0, self._value(x)  # every loss is non-negative
+        best = self.center
+        lower, upper = 0.0, self._value(best)  # every loss is non-negative
         start = upper
-        scale = float(np.abs(self.A @ x - self.b).mean()) + self.loss.margin or 1.0
+        scale = float(np.abs(self.A @ best - self.b).mean()) + self.loss.margin or 1.0
         smooth = isinstance(self.loss, Logistic) and not self.ball.bounded
-        for width in scale * 0.1 ** np.arange(1 if smooth else 15):
-            x, slopes = self._newton(x, width)
+        for x, slopes in self._path(scale, 1 if smooth else 15):
             lower = max(lower, self._dual_value(slopes, x))
             if smooth or self._value(x) <= upper:
                 best, upper = x, self._value(x)
@@ -72,6 +73,17 @@ class Solver:
             return None
         lower, upper = min(lower, upper) - rounding, upper + rounding
         return Optimum(best, lower, upper, self._x_error(best, upper - lower))
+
+    def _path(self, scale: float, widths: int) -> Iterator[tuple[Floats, Floats]]:
+        """Points and slopes that come ever nearer to the solution."""
+        is_kinked = self.loss.max_curvature is None
+        if is_kinked and self.l2 and not self.ball.bounded and self.design.is_large:
+            yield from interior_path(self.loss, self.design, self.b, self.l2, scale)
+            return
+        x = self.center
+        for width in scale * 0.1 ** np.arange(widths):
+            x, slopes = self._newton(x, width)
+            yield x, slopes
 
     def _value(self, x: Floats) -> float:
         return float(self.loss.value(self.A @ x - self.b).mean() + self.l2 * (x @ x) / 2)
