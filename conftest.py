@@ -5,11 +5,8 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
-# Most of the suite's time is compilation. These halve it; the engine's loops keep their level.
-QUICK_TO_COMPILE = [
-    "--xla_backend_optimization_level=0",
-    "--xla_cpu_parallel_codegen_split_count=1",
-]
+# Most of the suite's time is compilation, and its workers already use every core.
+QUICK_TO_COMPILE = ["--xla_cpu_parallel_codegen_split_count=1"]
 QUICK_TO_COMPILE += ["--xla_cpu_use_fusion_emitters=false"] * (jax.__version_info__ < (0, 11))
 os.environ.setdefault("XLA_FLAGS", " ".join(QUICK_TO_COMPILE))
 

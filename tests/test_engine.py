@@ -142,16 +142,16 @@ def test_no_two_losses_or_samplers_look_alike_to_jit():
 
 def test_a_long_run_of_few_seeds_has_narrow_tiles_and_the_same_paths():
     run = ensemble.Ensemble(UNIT, jsgd.sgd(0.1), 0)
-    assert planning.for_run(run.tiling, 70, 70_000).tile < run.tiling.tile
+    assert planning.for_run(run.tiling, 70, 70_000, None).tile < run.tiling.tile
     long, short = (run.values(range(70), np.array([100, last]))[0] for last in (70_000, 101))
     np.testing.assert_allclose(long, short, rtol=1e-9)
 
 
 def test_an_unknown_xla_option_costs_only_itself(monkeypatch):
-    known = xla._options.__wrapped__()
+    known = xla._options(True, False)
     assert known or jax.default_backend() != "cpu"
     monkeypatch.setitem(xla._CPU_OPTIONS, "xla_no_such_option", True)
-    assert xla._options.__wrapped__() == known
+    assert xla._options(True, False) == known
 
 
 def test_a_missing_speed_hint_costs_only_speed(monkeypatch):

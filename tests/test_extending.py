@@ -74,7 +74,8 @@ def test_a_sampler_promises_nothing():
 def test_a_domain_promises_nothing_and_is_no_ball_of_none():
     orthant = domain(lambda x: jnp.maximum(x, 0.25))
     assert orthant.ball is not None  # released theorems test this for "unconstrained"
-    assert (orthant.constants.x_star, orthant.constants.second_moment) == (None, None)
+    assert orthant.constants.second_moment is None
+    np.testing.assert_allclose(orthant.constants.x_star, [0.25, 0.25])
     assert jsgd.replay(orthant, jsgd.sgd(0.5), 0, steps=50)["x"].min() == 0.25
 
 

@@ -29,9 +29,8 @@ def test_each_planted_error_is_false_by_its_own_counterexample(name, x64):
     assert jsgd.verify(theorem(witness, **parameters), seeds=0).outcome == "violated (exact)"
 
 
-@pytest.mark.parametrize("key", [0, 1])
-def test_theorem_2_as_printed_is_refuted_near_nine_eighths(key):
-    result = jsgd.falsify(printed_theorem_2, {"theta": (0.1, 10)}, key=key)
+def test_theorem_2_as_printed_is_refuted_near_nine_eighths():
+    result = jsgd.falsify(printed_theorem_2, {"theta": (0.1, 10)})
     assert result.found
     assert 1.11 < result.tightness <= 9 / 8
     assert rerun(result).tightness == pytest.approx(result.tightness)

@@ -2,6 +2,7 @@
 
 import itertools
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -107,7 +108,10 @@ def test_every_cell_prints_as_code_that_builds_it(name):
         assert isinstance(recipe, Recipe)
         problem = recipe.built()
         problem.check_start()
-        assert eval(str(recipe), {"jsgd": jsgd, "np": np}).fingerprint == problem.fingerprint
+        assert (
+            eval(str(recipe), {"jsgd": jsgd, "np": np, "jax": jax}).fingerprint
+            == problem.fingerprint
+        )
 
 
 @pytest.mark.parametrize("weighted", [False, True])

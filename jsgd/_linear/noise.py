@@ -94,7 +94,7 @@ def noise_of(problem: Problem) -> Noise:
             f"got {problem}"
         )
     if not problem.unconstrained:
-        raise NotExactError("the map onto a domain, or of a non-smooth term, is not linear")
+        raise NotExactError("a projection, or a non-smooth term's map, is not linear")
     if problem.users_parts:
         raise NotExactError(f"nothing is proved of {problem.users_parts[0]}")
     if not problem.sampler.uniform:
