@@ -8,7 +8,7 @@ from jax.flatten_util import ravel_pytree
 
 from jsgd._core.closures import reachable
 from jsgd._core.trees import distance, to_device
-from jsgd._core.types import Array, Params, Scalar, Tree
+from jsgd._core.types import Params, Scalar, Tree
 from jsgd._engine.dynamics import Dynamics
 from jsgd._engine.methods import call_with_known_keywords
 from jsgd.problems.sampling.randomness import sample_at
@@ -39,7 +39,7 @@ def _moves_where_f_is_flat(dynamics: Dynamics, key: jax.Array) -> jax.Array:
     flat, unravel = ravel_pytree(to_device(dynamics.problem.x0))
     sample = sample_at(dynamics.draw(key, jnp.int32(0)), 0)
 
-    def from_point(x: Array) -> jax.Array:
+    def from_point(x: jax.Array) -> jax.Array:
         state = dynamics.start(key, unravel(x))
         zeros = optax.tree.zeros_like(state.params)
 

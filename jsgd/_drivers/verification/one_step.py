@@ -231,7 +231,6 @@ def estimated(subject: Subject, stops: Steps, seeds: int) -> Estimate:
         table = line.table(stops, _SEARCH_SEEDS, outcomes, _SEARCH_ALPHA)
     bound = subject.claim.bound_at(stops)
     measured, low = (np.nan_to_num(table.ratio(s)).max(axis=1) for s in (0.0, -table.too_high))
+    zero = np.zeros(len(stops))
     # Not exact, since the states depend on the key.
-    return Estimate(
-        Thresholds(stops, bound, bound, bound, 0.0 * stops, 0.0 * stops), measured, low, False
-    )
+    return Estimate(Thresholds(stops, bound, bound, bound, zero, zero), measured, low, False)

@@ -149,6 +149,7 @@ class Ridge(Quadratic):
     def _half_square(self, e: jax.Array) -> jax.Array:
         return (jnp.mean((self.root @ e) ** 2) + self.l2 * (e @ e)) / 2
 
+    @jax.jit
     def full_grad(self, x: jax.Array) -> jax.Array:
         e = x - self.minimiser
         return (self.root @ e) @ self.root / len(self.root) + self.l2 * e

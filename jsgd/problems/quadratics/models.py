@@ -70,6 +70,7 @@ class _TracedQuadratic(NoisyQuadratic):
     def _half_square(self, e: jax.Array) -> jax.Array:
         return e @ apply(self.hessian, e) / 2
 
+    @jax.jit
     def full_grad(self, x: jax.Array) -> jax.Array:
         return apply(self.hessian, x - self.minimiser)
 

@@ -53,11 +53,12 @@ class ThinSpectrum(Spectrum):
     def into_basis(self, vector: Floats) -> Floats:
         length = np.linalg.norm(self._outside(vector), axis=-1, keepdims=True)
         is_rounding = length <= 1e-10 * np.linalg.norm(vector, axis=-1, keepdims=True)
-        return np.concatenate([vector @ self.basis, np.where(is_rounding, 0.0, length)], axis=-1)
+        outside = np.where(is_rounding, 0.0, length)
+        return np.concatenate([super().into_basis(vector), outside], axis=-1)
 
     def out_of_basis(self, vector: Floats, like: Floats | None = None) -> Floats:
         """The part outside has the direction that it has in `like`."""
-        inside = self.basis @ vector[:-1]
+        inside = super().out_of_basis(vector[:-1])
         if like is None or not vector[-1]:
             return inside
         outside = self._outside(like)
