@@ -10,7 +10,7 @@ from jax.flatten_util import ravel_pytree
 
 from jsgd._core.closures import is_users
 from jsgd._core.trees import distance, to_device
-from jsgd._core.types import Draw, Floats, KeyLike, Params
+from jsgd._core.types import Draw, Floats, KeyLike, Params, Tree
 from jsgd._drivers.independence import ALPHA, TOLERANCE, of_objective, of_sampler
 from jsgd._drivers.oracle import check_oracle, too_small
 from jsgd._engine.keys import describe_key
@@ -89,7 +89,7 @@ def _of_constants(problem: Problem, inside: Floats) -> Iterator[Hypothesis]:
         yield Hypothesis("every sample's loss is non-negative", bool(each_loss(inside).min() >= 0))
     if k.gradient_bound is not None and samples is not None:
 
-        def longest(v: jax.Array) -> jax.Array:
+        def longest(v: Tree) -> jax.Array:
             return jax.vmap(lambda s: optax.tree.norm(sampler.grad(objective, unravel(v), s)))(
                 samples
             ).max()

@@ -39,7 +39,7 @@ def _moves_where_f_is_flat(dynamics: Dynamics, key: jax.Array) -> jax.Array:
     flat, unravel = ravel_pytree(to_device(dynamics.problem.x0))
     sample = sample_at(dynamics.draw(key, jnp.int32(0)), 0)
 
-    def from_point(x: jax.Array) -> jax.Array:
+    def from_point(x: Tree) -> jax.Array:
         state = dynamics.start(key, unravel(x))
         zeros = optax.tree.zeros_like(state.params)
 
