@@ -38,3 +38,11 @@ def test_only_the_outer_driver_has_a_bar(monkeypatch):
     assert jsgd.falsify(too_low, {}, families="quadratic", steps=2).found
     assert "falsify" in output.getvalue()
     assert "verify" not in output.getvalue()
+
+
+def test_one_proof_reports_as_it_goes():
+    every = jsgd.ProblemClass(mu=0.1, L=1.0, variance=1.0, initial_gap=1.0)
+    shares = []
+    assert jsgd.prove(jsgd.theorems.fixed_step(every, 0.5), steps=10, progress=shares.append)
+    assert shares == sorted(shares)
+    assert (len(shares), shares[-1]) == (12, 1.0)

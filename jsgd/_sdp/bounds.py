@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jsgd._core.storage import stored
-from jsgd._core.types import Floats, Steps
+from jsgd._core.types import Floats, Progress, Steps
 from jsgd._engine.run.planning import worker_count
 from jsgd._sdp.checking import checked_bound
 from jsgd._sdp.instances import Instances
@@ -96,16 +96,22 @@ class Bounds:
             step, window, solution.bound * _RECHECKED, solution.multipliers, attained
         )
 
-    def narrow(self, steps: Steps) -> list[Certificate]:
+    def narrow(self, steps: Steps, progress: Progress = None) -> list[Certificate]:
         """From windows of one step."""
         if (seconds := sum(self.seconds(int(step), 1) for step in steps)) > MAX_SECONDS:
             raise ValueError(
                 f"the programs for these {len(steps)} steps are too large: they would take about "
                 f"{seconds / 60:.0f} minutes. Ask for fewer steps, or earlier ones."
             )
+        found: list[Certificate] = []
+        shares = np.cumsum(steps + 1) / np.sum(steps + 1)
         with ThreadPoolExecutor(worker_count(), "jsgd") as pool:
             try:
-                return list(pool.map(lambda step: self.at(step, 1), steps.tolist()))
+                for one in pool.map(lambda step: self.at(step, 1), steps.tolist()):
+                    if progress:
+                        progress(float(shares[len(found)]))
+                    found.append(one)
+                return found
             finally:
                 pool.shutdown(cancel_futures=True)
 

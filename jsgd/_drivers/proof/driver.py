@@ -55,10 +55,12 @@ def prove(
     steps = None if steps is None else checks.integer("steps", steps, 1, MAX_STEPS)
     with jax.enable_x64(True):  # for the theorem's own arithmetic too
         if isinstance(claim, Claim) and ranges is None:
-            proof = prove_claim(claim, steps, tolerance)
+            proof = prove_claim(claim, steps, tolerance, progress)
         elif callable(claim) and ranges is not None:
             count = checks.integer("points", points, 1, 10_000)
             proof = prove_over(claim, ranges, count, steps, tolerance, key, progress)
         else:
             raise checks.refuse("claim", "a Claim by itself, or a theorem with ranges", claim)
+    if progress:
+        progress(1.0)
     return dataclasses.replace(proof, seconds=time.perf_counter() - began)

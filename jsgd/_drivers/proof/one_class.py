@@ -9,12 +9,13 @@ import numpy as np
 
 from jsgd._core.exports import plain
 from jsgd._core.steps import log_spaced
-from jsgd._core.types import Floats, Steps
+from jsgd._core.types import Floats, Progress, Steps
 from jsgd._drivers.falsification.scoring import PLAINLY_BROKEN
 from jsgd._drivers.proof.counterexamples import Counterexample, confirmed, of_instance, of_program
 from jsgd._drivers.proof.worst_cases import question_of, why_infinite
 from jsgd._drivers.provenance import versions
 from jsgd._drivers.verification.driver import horizon_of
+from jsgd._engine.ensemble import share_of
 from jsgd._results.proofs import PROVED, REFUTED, UNPROVED, Proof
 from jsgd._sdp.bounds import Bounds
 from jsgd._sdp.potentials import Potentials
@@ -70,12 +71,14 @@ def _ratios(worst: Floats, bound: Floats) -> Floats:
 class _Attempt:
     """Windows of one step come first. Only where those fall short is more tried."""
 
-    def __init__(self, claim: Claim, question: Question, horizon: int, tolerance: float) -> None:
+    def __init__(
+        self, claim: Claim, question: Question, horizon: int, tolerance: float, progress: Progress
+    ) -> None:
         self._claim = claim
         self._question = question
         self.bounds = Bounds(question)
         steps = _steps_to_cover(claim, self.bounds, horizon)
-        self.found = {one.step: one for one in self.bounds.narrow(steps)}
+        self.found = {one.step: one for one in self.bounds.narrow(steps, progress)}
         self._allowed = dict(zip(self.found, claim.bound_at(steps) * (1 + tolerance), strict=True))
         self.left_out = list(filter(self._is_beyond_floats, self._open()))
         for step in self.left_out:
@@ -102,14 +105,17 @@ class _Attempt:
                 return found
         return None
 
-    def counterexample(self) -> Counterexample | None:
+    def counterexample(self, progress: Progress) -> Counterexample | None:
         """On the way, it closes what steps it can with wider windows."""
         if not self._open():
             return None
         if found := self._by_simple_problem():
             return found
         budget, failures = _BUDGET, 0
-        for step in self._open():
+        steps = self._open()
+        for number, step in enumerate(steps):
+            if progress:
+                progress(number / len(steps))
             self.found[step], budget = self.bounds.widened(
                 self.found[step], budget, self._allowed[step]
             )
@@ -139,13 +145,13 @@ class _Attempt:
         )
 
 
-def _by_markov(claim: Claim, steps: int | None, tolerance: float) -> Proof:
+def _by_markov(claim: Claim, steps: int | None, tolerance: float, progress: Progress) -> Proof:
     """A mean of at most δ times the bound is over it with a chance of at most δ."""
     rate = 1 - (claim.probability or 0.0)
     of_mean = dataclasses.replace(
         claim, bound=lambda t: rate * np.asarray(claim.bound(t)), probability=None
     )
-    proof = prove_claim(of_mean, steps, tolerance)
+    proof = prove_claim(of_mean, steps, tolerance, progress)
     note = f"By Markov's inequality: the mean is compared with δ = {rate:.3g} times the bound."
     proof = dataclasses.replace(
         proof, notes=[note, *proof.notes], problem=None, code="", report=None
@@ -154,7 +160,9 @@ def _by_markov(claim: Claim, steps: int | None, tolerance: float) -> Proof:
     return proof if proof else dataclasses.replace(proof, verdict=UNPROVED, reason=reason)
 
 
-def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
+def prove_claim(
+    claim: Claim, steps: int | None, tolerance: float, progress: Progress = None
+) -> Proof:
     every = cast(ProblemClass, claim.problem)
     blank = Proof(
         claim=claim.name,
@@ -173,7 +181,7 @@ def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
             "prove bounds the mean at each step, which decides no such claim. Use falsify."
         )
     if claim.probability is not None and not every.noiseless:
-        return _by_markov(claim, steps, tolerance)
+        return _by_markov(claim, steps, tolerance, progress)
     horizon = horizon_of(claim, steps)
     question = question_of(every, claim.method, horizon, claim.metric, claim.iterate, claim.average)
     if claim.pathwise and not every.noiseless:
@@ -183,10 +191,10 @@ def prove_claim(claim: Claim, steps: int | None, tolerance: float) -> Proof:
     if question.missing():
         reason = f"The worst case is {why_infinite(question, [])}."
         return dataclasses.replace(blank, verdict=UNPROVED, reason=reason, ratio=math.inf)
-    attempt = _Attempt(claim, question, horizon, tolerance)
+    attempt = _Attempt(claim, question, horizon, tolerance, share_of(progress, 0, 2))
     if not attempt.found:
         raise ValueError("bound must be from 1e-185 to 1e185 at some step, to be checked")
-    counterexample = attempt.counterexample()
+    counterexample = attempt.counterexample(share_of(progress, 1, 2))
     covered = np.array(list(attempt.found))
     worst, bound = np.array([one.bound for one in attempt.found.values()]), claim.bound_at(covered)
     ratios = _ratios(worst, bound)
