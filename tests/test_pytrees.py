@@ -130,3 +130,44 @@ def test_expect_agrees_with_itself_for_a_traced_schedule():
     slopes = jax.grad(lambda table: result(table)["gap"][-1])(sizes)
     moved = result(sizes + 1e-7 * np.eye(9)[3])["gap"][-1]
     assert slopes[3] == pytest.approx((moved - plain["gap"][-1]) / 1e-7, rel=1e-4)
+
+
+def doubled(problem):
+    return jax.tree.map(lambda a: 2 * a if np.asarray(a).dtype.kind == "f" else a, problem)
+
+
+SKEWED = problems.discrete([1.0, 0.0], [0.1, 0.9])
+BAD_LEAVES = {
+    "l2": lambda: jax.jit(lambda l2: problems.logistic(A, LABELS, l2=l2))(-0.1),
+    "two distinct": lambda: jax.jit(lambda y: problems.hinge(A, y))(np.arange(len(A)) % 3),
+    "delta": lambda: jax.jit(lambda d: problems.huber(A, Y, delta=d))(-1.0),
+    "radius": lambda: jax.jit(problems.quadratic([1.0]).on_ball)(-1.0),
+    "at most upper": lambda: jax.jit(problems.quadratic([1.0]).on_box)(2.0, 1.0),
+    "strength": lambda: jax.jit(problems.quadratic([1.0]).with_l1)(-1.0),
+    "undo its probabilities": lambda: doubled(problems.least_squares(A, Y).importance_sampled()),
+    "mean 0": lambda: doubled(problems.quadratic([1.0], noise=1.0, noise_law=SKEWED)),
+}
+
+
+@pytest.mark.parametrize("cause", BAD_LEAVES)
+def test_leaves_that_went_around_the_checks_meet_them_later(cause):
+    problem = BAD_LEAVES[cause]()
+    with pytest.raises(ValueError, match=cause):
+        jsgd.simulate(problem, jsgd.sgd(0.1), steps=1)
+
+
+@pytest.mark.parametrize("shape", [np.array([0.0, 1, 2]), np.ones((3, 3)), np.diag([0.0, 0, 1])])
+def test_a_singular_covariance_has_the_right_slope(shape):
+    def gap(scale):
+        problem = problems.quadratic([1.0, 2.0, 3.0], noise=scale * shape)
+        return jsgd.trajectory(problem, jsgd.sgd(0.1), 0, steps=5, record=1)["gap"][0]
+
+    # It is a + b√scale + c·scale, so three values fix it.
+    roots = np.array([0.5, 1.0, 2.0])
+    c, b, _ = np.polyfit(roots, jax.vmap(gap)(roots**2), 2)
+    assert jax.grad(gap)(1.0) == pytest.approx(b / 2 + c, rel=1e-6)
+
+
+def test_a_traced_default_start_is_moved_into_the_box():
+    boxed = jax.jit(lambda c: problems.quadratic([1.0, 2.0], x_star=c).on_box(-1.0, 1.0))
+    np.testing.assert_array_equal(boxed(np.full(2, 3.0)).x0, [1.0, 1.0])

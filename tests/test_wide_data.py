@@ -69,3 +69,17 @@ def test_lanczos_bounds_the_top_eigenvalue(monkeypatch):
     A = table(300, 200)[0]
     monkeypatch.setattr(design, "_LARGEST_GRAM", 10)
     assert 1 < design.Design(A).top_eigenvalue / np.linalg.norm(A, 2) ** 2 < 1.001
+
+
+@pytest.mark.parametrize("shape", [(20, 600), (20, 60), (5, 100), (3, 3)])
+def test_minimisers_that_form_an_unbounded_set_give_a_short_one(shape):
+    """Each row stands twice, so F* is the cost of the pairs that disagree."""
+    rng = np.random.default_rng(0)
+    half, targets = rng.normal(size=shape), rng.normal(size=(2, shape[0]))
+    signs, rows = np.sign(targets), np.vstack([half, half])
+    hinge = jsgd.problems.hinge(rows, signs.ravel()).constants
+    absolute = jsgd.problems.absolute(rows, targets.ravel()).constants
+    assert hinge.f_star == pytest.approx(np.mean(signs[0] != signs[1]), abs=1e-9)
+    assert absolute.f_star == pytest.approx(np.abs(targets[0] - targets[1]).mean() / 2, abs=1e-9)
+    for constants, fitted in ((hinge, signs[0]), (absolute, targets[0])):
+        assert constants.initial_distance < 5 * np.linalg.norm(np.linalg.pinv(half) @ fitted)

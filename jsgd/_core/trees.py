@@ -49,6 +49,17 @@ class Node:
 
         jax.tree_util.register_pytree_node(cls, flatten, unflatten)
 
+    def _check_leaves(self) -> None:
+        """Repeats the checks that traced numbers, or a map over the leaves, went around."""
+
+
+def check_leaves(tree: Tree) -> None:
+    """Of every `Node` in a tree that is not traced."""
+    for node in jax.tree.leaves(tree, is_leaf=lambda part: isinstance(part, Node)):
+        if isinstance(node, Node):
+            node._check_leaves()
+            check_leaves(list(vars(node).values()))
+
 
 _STATIC = (int, str, types.FunctionType)
 

@@ -90,6 +90,10 @@ class Ball(Domain):
     radius: float
     center: Params = None
 
+    def _check_leaves(self) -> None:
+        if not self.radius > 0:
+            raise checks.refuse("radius", "above 0", self.radius)
+
     def project(self, x: Params) -> Params:
         return onto_ball(x, self.radius, self.center)
 
@@ -126,12 +130,15 @@ class Box(Domain):
     @classmethod
     def like(cls, x: Params, lower: Params, upper: Params) -> "Box":
         box = cls(_limits("lower", lower, x), _limits("upper", upper, x))
-        for low, high in zip(*map(jax.tree.leaves, (box.lower, box.upper)), strict=True):
-            if not is_traced((low, high)) and not np.all(
-                (low <= high) & (low < np.inf) & (high > -np.inf)
-            ):
-                raise checks.refuse("lower", "at most upper in every coordinate", (lower, upper))
+        if not is_traced(box):
+            box._check_leaves()
         return box
+
+    def _check_leaves(self) -> None:
+        limits = (self.lower, self.upper)
+        for low, high in zip(*map(jax.tree.leaves, limits), strict=True):
+            if not np.all((low <= high) & (low < np.inf) & (high > -np.inf)):
+                raise checks.refuse("lower", "at most upper in every coordinate", limits)
 
     def project(self, x: Params) -> Params:
         return optax.projections.projection_box(x, self.lower, self.upper)

@@ -14,7 +14,7 @@ import optax
 from jsgd._core import checks
 from jsgd._core.closures import is_users
 from jsgd._core.precision import precision_of
-from jsgd._core.trees import digest, distance, is_traced, to_device
+from jsgd._core.trees import check_leaves, digest, distance, is_traced, to_device
 from jsgd._core.types import Params, Tree
 from jsgd._engine.compile.jaxprs import identity_of
 from jsgd.problems.analysis import Analysis
@@ -98,6 +98,8 @@ class Parts:
         if hasattr(made, "x0") and np.shape(made.x0) != np.shape(self.x0):
             raise ValueError("this is a stack of problems; vmap over it, or index its leaves")
         analysis = made.analysis
+        if not is_traced(self):
+            check_leaves(on_host((vars(self)["_source"], setting)))
         if not is_traced(self) and np.ndim(weights := setting["sampler"].row_weights):
             analysis = analysis.reweighted(weights)
         problem = type(self)(made.name, made.objective, analysis, **setting, origin=made.origin)

@@ -33,6 +33,9 @@ class Penalty(Node, abc.ABC):
 class L1(Penalty):
     strength: Scalar
 
+    def _check_leaves(self) -> None:
+        checks.non_negative("strength", self.strength)
+
     def value(self, x: Params) -> jax.Array:
         return self.strength * optax.tree.sum(jax.tree.map(jnp.abs, x))  # type: ignore[return-value]
 

@@ -184,9 +184,10 @@ class Problem(Parts):
         problem = dataclasses.replace(self, domain=chosen, analysis=analysis)
         if is_function and not is_a_prox(problem):
             raise checks.refuse("domain", "the Euclidean projection on a convex set", domain)
-        if self.x0_is_default and not isinstance(chosen, Ball) and not is_traced((chosen, self.x0)):
-            return dataclasses.replace(problem, x0=chosen.nearest(self.x0))
-        return problem
+        if not self.x0_is_default or isinstance(chosen, Ball):
+            return problem
+        moved = chosen.project if is_traced((chosen, self.x0)) else chosen.nearest
+        return dataclasses.replace(problem, x0=moved(self.x0))
 
     def on_box(self, lower: Params, upper: Params) -> "Problem":
         """The problem over lower ≤ x ≤ upper. A start that you did not choose is moved into it.

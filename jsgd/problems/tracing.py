@@ -50,25 +50,35 @@ class TracedConstants:
         raise TracedError(f"the constant {name}")
 
 
+def _roots_and_basis(matrix: jax.Array) -> tuple[jax.Array, jax.Array]:
+    values, basis = jnp.linalg.eigh(matrix)
+    rounding = 2 * len(values) * jnp.finfo(values.dtype).eps * values.max()
+    is_diagonal = jnp.count_nonzero(basis) == len(basis)  # its values are then exact
+    return jnp.sqrt(jnp.where(values > rounding * ~is_diagonal, values, 0)), basis
+
+
 @jax.custom_jvp
 def _symmetric_root(matrix: jax.Array) -> jax.Array:
-    values, basis = jnp.linalg.eigh(matrix)
-    return basis * jnp.sqrt(jnp.maximum(values, 0))[None] @ basis.T
+    roots, basis = _roots_and_basis(matrix)
+    return basis * roots[None] @ basis.T
 
 
 @_symmetric_root.defjvp
 def _root_and_its_change(primals: Tree, tangents: Tree) -> tuple[jax.Array, jax.Array]:
-    """That of the eigenvectors would be NaN where two eigenvalues meet."""
-    root = _symmetric_root(*primals)
-    roots, basis = jnp.linalg.eigh(root)
-    change = basis.T @ (tangents[0] + tangents[0].T) @ basis / (2 * (roots[:, None] + roots[None]))
-    return root, basis @ change @ basis.T
+    """That of the eigenvectors would be NaN where two eigenvalues meet. This keeps the rank."""
+    roots, basis = _roots_and_basis(*primals)
+    sums = roots[:, None] + roots[None]
+    change = basis.T @ (tangents[0] + tangents[0].T) @ basis
+    change /= jnp.where(sums > 0, 2 * sums, jnp.inf)
+    return _symmetric_root(*primals), basis @ change @ basis.T
 
 
 def traced_root(matrix: jax.Array) -> jax.Array:
     """As `Spectrum.root` gives it, so that a seed draws the same noise."""
     if matrix.ndim == 1:
-        return jnp.sqrt(matrix)
+        # The slope at 0 is then huge but finite, so a variance that stays 0 adds no NaN.
+        tiny = jnp.finfo(jnp.result_type(matrix, float)).tiny
+        return jnp.sqrt(matrix + tiny) - jnp.sqrt(tiny)
     fixed = jax.lax.stop_gradient(matrix)
     is_diagonal = jnp.all(fixed == jnp.diag(jnp.diag(fixed)))
     turn = jnp.where(is_diagonal, jnp.eye(len(fixed)), jnp.linalg.eigh(fixed)[1].T)

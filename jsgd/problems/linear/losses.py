@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 import scipy.special
 
+from jsgd._core import checks
 from jsgd._core.trees import Node
 from jsgd._core.types import Floats, Tree
 
@@ -133,6 +134,10 @@ class Absolute(Loss):
 
 class Huber(Loss):
     delta: float
+
+    def _check_leaves(self) -> None:
+        checks.positive("delta", self.delta)
+
     max_curvature: ClassVar[float] = 1.0
 
     @property

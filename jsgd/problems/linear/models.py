@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -56,9 +57,10 @@ def _one_per_row(targets: Data, rows: int) -> Any:
 def _signs(labels: Data) -> Floats:
     """The lower of two label values is −1, and the higher +1."""
     if is_traced(labels):
-        return jnp.where(
-            labels.min() == labels.max(), labels, jnp.where(labels > labels.min(), 1.0, -1.0)
-        )  # type: ignore[return-value]
+        low, high = labels.min(), labels.max()
+        is_alone = (low == high) & (jnp.abs(labels) == 1)
+        cases = [is_alone, low == high, labels == high, labels == low]
+        return jnp.select(cases, [1.0 * labels, jnp.nan, 1.0, -1.0], jnp.nan)  # type: ignore[return-value]
     if all(isinstance(label, str) for label in labels):
         labels = labels.astype(str)
     else:
@@ -94,6 +96,11 @@ def _lipschitz(
 
 def _of_model(model: LinearModel, name: str, x0: Params = None) -> Problem:
     model = on_host(model)
+    if not is_traced(model):
+        checks.non_negative("l2", model.l2)
+        numbers = jax.tree.leaves((model.features, model.offsets))
+        if not all(np.isfinite(array).all() for array in numbers):
+            raise ValueError("the data must be finite, and labels must take two distinct values")
     description, start = _start(name, model.features, model.l2, x0)
     analysis = TracedAnalysis() if is_traced(model) else LipschitzAnalysis(model)
     source = Origin(_of_model, {"model": model}, (("name", name),))

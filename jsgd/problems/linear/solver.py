@@ -20,13 +20,15 @@ from jsgd.problems.objective import Optimum
 from jsgd.problems.quadratics import grading
 
 _MAX_NEWTON_STEPS = 60
+_WIDTHS = 15
 # A logistic margin this large has no curvature left in float64 to steer Newton's method by.
 _SATURATED_MARGIN = 25.0
 _WIDEST = 1e-6  # for a certificate, as a share of F at the centre
+_RUNAWAY = 1e3  # times the margins' scale, for the terms of one
 _CLEAR = 1e-6  # of the largest margin, for the least to be above 0 beyond rounding
 _SEPARABLE = (
-    "the labels are separable, so with l2 = 0 the logistic loss has no minimiser. "
-    "Set l2 above 0, or restrict the problem with on_ball(radius)."
+    "the labels are separable, wholly or in part, so with l2 = 0 the logistic loss has no "
+    "minimiser. Set l2 above 0, or restrict the problem with on_ball(radius)."
 )
 
 
@@ -56,7 +58,9 @@ class Solver:
         start = upper
         scale = float(np.abs(self.A @ best - self.b).mean()) + self.loss.margin or 1.0
         smooth = isinstance(self.loss, Logistic) and not self.ball.bounded
-        for x, slopes in self._path(scale, 1 if smooth else 15):
+        seen = []
+        for x, slopes in self._path(scale, 1 if smooth else _WIDTHS):
+            seen.append(slopes)
             lower = max(lower, self._dual_value(slopes, x))
             if smooth or self._value(x) <= upper:
                 best, upper = x, self._value(x)
@@ -64,15 +68,41 @@ class Solver:
                 break
         if self._may_have_no_minimiser and (self.A @ best).max() > _SATURATED_MARGIN:
             self._refuse_separable()
-        # Of evaluating F, here and on the device: the terms of a margin may cancel.
-        u = self.A @ best - self.b
-        blur = 4 * EPSILON * (self.design.magnitudes @ np.abs(best))
+        if not smooth and self._has_run_away(best, scale):
+            points, more = zip(*self._tethered_path(scale), strict=True)
+            near = min(reversed(points), key=self._value)
+            floor = max(0.0, *(self._dual_value(slopes, near) for slopes in (*seen, *more)))
+            if found := self._certified(near, floor, start):
+                return found
+        return self._certified(best, lower, start)
+
+    def _rounding(self, x: Floats) -> float:
+        """Of evaluating F, here and on the device: the terms of a margin may cancel."""
+        u = self.A @ x - self.b
+        blur = 4 * EPSILON * (self.design.magnitudes @ np.abs(x))
         moved = np.maximum(self.loss.value(u - blur), self.loss.value(u + blur))
-        rounding = 64 * EPSILON * (start + upper) + float(np.mean(moved - self.loss.value(u)))
-        if not upper - lower <= _WIDEST * start + rounding:
+        return float(np.mean(moved - self.loss.value(u)))
+
+    def _certified(self, x: Floats, lower: float, start: float) -> Optimum | None:
+        upper = self._value(x)
+        rounding = 64 * EPSILON * (start + upper) + self._rounding(x)
+        if not abs(upper - lower) + rounding <= _WIDEST * start + 4 * self._rounding(self.center):
             return None
         lower, upper = min(lower, upper) - rounding, upper + rounding
-        return Optimum(best, lower, upper, self._x_error(best, upper - lower))
+        return Optimum(x, lower, upper, self._x_error(x, upper - lower))
+
+    def _has_run_away(self, x: Floats, scale: float) -> bool:
+        """Where the minimisers form an unbounded set, the path follows it outwards."""
+        is_free = self.l2 == 0 and not self.ball.bounded
+        return is_free and (self.design.magnitudes @ np.abs(x)).max() > _RUNAWAY * scale
+
+    def _tethered_path(self, scale: float) -> Iterator[tuple[Floats, Floats]]:
+        """With an l2 term that shrinks with the smoothing, so that it ends at a short minimiser."""
+        stiffness = np.linalg.norm(self.design.dense) ** 2 / (self.design.rows * scale**2)
+        x = self.center
+        for width in scale * 0.1 ** np.arange(_WIDTHS):
+            x, slopes = dataclasses.replace(self, l2=width * stiffness)._newton(x, width)
+            yield x, slopes
 
     def _path(self, scale: float, widths: int) -> Iterator[tuple[Floats, Floats]]:
         """Points and slopes that come ever nearer to the solution."""

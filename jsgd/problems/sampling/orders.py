@@ -91,6 +91,14 @@ class Importance(Sampler):
     weights: Floats
     unbiased = True
 
+    def _check_leaves(self) -> None:
+        chances = np.diff(self.thresholds.astype(float), prepend=0, append=2**32) / 2**32
+        if not np.allclose(len(chances) * chances * self.weights, 1):
+            raise ValueError(
+                "the sampler's weights must undo its probabilities, and these leaves were changed. "
+                "Change the problem's leaves before importance_sampled."
+            )
+
     @property
     def row_weights(self) -> Floats:
         return self.weights

@@ -131,6 +131,17 @@ class NoiseLaw(Node):
     atoms: Floats | None = None
     thresholds: Floats | None = None  # the chance of each atom or an earlier one, but the last
 
+    def _check_leaves(self) -> None:
+        if self.atoms is None or self.thresholds is None:
+            return
+        chances = np.diff(self.thresholds, prepend=0, append=1)
+        moments = [chances @ self.atoms, chances @ self.atoms**2]
+        if chances.min() < 0 or not np.allclose(moments, [0, 1], atol=1e-4):
+            raise ValueError(
+                "a noise law must have mean 0 and variance 1, and these leaves were changed. "
+                "Build another with problems.discrete."
+            )
+
     @property
     def has_variance(self) -> bool:
         return self.degrees is None or self.degrees > 2
