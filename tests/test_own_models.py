@@ -6,9 +6,11 @@ import numpy as np
 import optax
 import pytest
 from helpers import assert_within_sampling_error, table
+from jax.extend import core
 
 import jsgd
 from jsgd import problems
+from jsgd._engine.compile import rewrites
 
 FEATURES, TARGETS, _ = table()
 KEY = jax.random.key(0)
@@ -166,3 +168,15 @@ def test_a_loss_through_a_product_has_the_gradient_of_autodiff(batch, x64):
         return jsgd.trajectory(problem, jsgd.sgd(0.1), 0, steps=3, metrics="value")["value"]
 
     np.testing.assert_allclose(jax.jit(lambda: values(problem))(), jax.jit(values)(problem), 1e-10)
+
+
+@pytest.mark.parametrize(
+    "link",
+    [lambda u: jnp.logaddexp(0, -u), lambda u: jnp.logaddexp(u, u * u), jax.nn.log_sigmoid],
+)
+def test_a_slope_without_the_logarithm_is_the_same_slope(link, x64):
+    points = jnp.array([-30.0, -1.0, 0.0, 1.0, 30.0])
+    rewritten = rewrites.with_direct_slopes(jax.make_jaxpr(link)(points[0]).jaxpr)
+    slope = jax.grad(lambda u: core.jaxpr_as_fun(core.ClosedJaxpr(rewritten, ()))(u)[0])
+    assert "logistic" in str(jax.make_jaxpr(slope)(points[0]))
+    np.testing.assert_allclose(*(jax.vmap(f)(points) for f in (slope, jax.grad(link))), rtol=1e-12)

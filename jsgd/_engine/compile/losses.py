@@ -13,14 +13,12 @@ from jax.extend import core
 
 from jsgd._core.trees import is_traced
 from jsgd._core.types import Draw, Params, Tree
-from jsgd._engine.compile import jaxprs
+from jsgd._engine.compile import jaxprs, rewrites
 from jsgd._engine.compile.staging import Staged, stage
 from jsgd.problems.custom.functions import FiniteSum
 from jsgd.problems.linear.objective import row_products, weighted_rows
 from jsgd.problems.objective import PART_OF_F, Objective
 from jsgd.problems.sampling.randomness import Batch
-
-_TINY = 32  # entries of a matrix, up to which XLA's batched product is mostly overhead
 
 
 class _Product(NamedTuple):
@@ -52,31 +50,6 @@ def _product_in(jaxpr: Any, columns: int) -> _Product | None:
     return None
 
 
-def _as_a_sum(eqn: Any) -> Any:
-    """A tiny product of a vector, as multiplications that fuse with their neighbours."""
-    if eqn.primitive.name != "dot_general":
-        return eqn
-    shapes = [jax.ShapeDtypeStruct(atom.aval.shape, atom.aval.dtype) for atom in eqn.invars]
-    summed, batched = eqn.params["dimension_numbers"]
-    is_plain = not batched[0] and len(summed[0]) == 1 and min(s.ndim for s in shapes) == 1
-    is_plain &= {s.dtype for s in shapes} == {eqn.outvars[0].aval.dtype} and shapes[
-        0
-    ].dtype.kind == "f"
-    if not is_plain or max(s.size for s in shapes) > _TINY:
-        return eqn
-
-    def product(*operands: jax.Array) -> jax.Array:
-        first, second = (
-            jnp.moveaxis(a, axis, 0) for a, (axis,) in zip(operands, summed, strict=True)
-        )
-        rank = max(first.ndim, second.ndim)
-        widened = (jnp.expand_dims(a, range(a.ndim, rank)) for a in (first, second))
-        return jnp.multiply(*widened).sum(axis=0)
-
-    (call,) = jax.make_jaxpr(jax.jit(product))(*shapes).jaxpr.eqns
-    return call.replace(invars=eqn.invars, outvars=eqn.outvars)
-
-
 class _StagedSum(FiniteSum):
     of_row: Staged
 
@@ -104,13 +77,16 @@ class _StagedSum(FiniteSum):
         def reads_data(eqn: Any) -> bool:  # that becomes one large product
             return any(isinstance(atom, core.Var) and atom in rows for atom in eqn.invars)
 
-        fused = whole.replace(eqns=[e if reads_data(e) else _as_a_sum(e) for e in whole.eqns])
+        fused = whole.replace(
+            eqns=[e if reads_data(e) else rewrites.as_a_sum(e) for e in whole.eqns]
+        )
         return self.mean_over_rows(lambda example: self._run(fused, x, example))
 
     @jax.jit
     def grad(self, x: Params, sample: Batch) -> Params:
         columns = jax.tree.leaves(self.data)
-        if (product := _product_in(self.of_row.program.jaxpr, len(columns))) is None:
+        whole = rewrites.with_direct_slopes(self.of_row.program.jaxpr)
+        if (product := _product_in(whole, len(columns))) is None:
             return jax.grad(FiniteSum.loss, 1)(self, x, sample)
         features = columns[product.column]
         examples = self._examples(sample.indices)
