@@ -55,7 +55,7 @@ def rerun(result, theorem):
             {"factor": [1.8]},
             "d = 2",
         ),  # 20 or 21: only a worst case does it
-        (sub_gaussian_tail, {"u": (1.0, 12.0)}, "skewed"),
+        (sub_gaussian_tail, {"u": (1.0, 12.0)}, "rare and large"),
     ],
 )
 def test_an_error_that_simple_problems_hide_is_caught_and_explained(theorem, ranges, special):

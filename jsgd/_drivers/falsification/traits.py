@@ -39,9 +39,8 @@ def _noise(problem: Problem) -> str:
             law.kind, "bounded, symmetric noise"
         )
     _, chances = law.outcomes
-    words = ["skewed"] * bool(abs(chances @ law.atoms**3) > 0.1) + ["rare and large"] * bool(
-        chances @ law.atoms**4 > 10
-    )
+    words = ["skewed"] * bool(abs(chances @ law.atoms**3) > 0.1)
+    words += ["rare and large"] * bool(chances @ law.atoms**4 > 10)
     return f"noise that is {', '.join(words) or 'discrete'}"
 
 
