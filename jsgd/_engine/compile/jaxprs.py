@@ -60,6 +60,10 @@ def equations(jaxpr: core.Jaxpr) -> Iterator[core.JaxprEqn]:
             yield from equations(inner)
 
 
+def shape_of(atom: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(atom.aval.shape, atom.aval.dtype)
+
+
 def is_draw(eqn: core.JaxprEqn) -> bool:
     return eqn.primitive.name in _DRAWS
 

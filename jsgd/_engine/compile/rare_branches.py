@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.extend import core
 
+from jsgd._engine.compile import jaxprs
 from jsgd.transforms.cost import RARELY
 
 Leaves = list[jax.Array]
@@ -47,7 +48,7 @@ def _one_seed_at_a_time(eqn: Any) -> Any:
         outputs = lax.while_loop(lambda carry: carry[0].any(), serve, carry)[1]
         return outputs, [True] * len(outputs)
 
-    shapes = (jax.ShapeDtypeStruct(atom.aval.shape, atom.aval.dtype) for atom in eqn.invars)
+    shapes = map(jaxprs.shape_of, eqn.invars)
     (call,) = jax.make_jaxpr(choose)(*shapes).jaxpr.eqns
     return call.replace(invars=eqn.invars, outvars=eqn.outvars)
 

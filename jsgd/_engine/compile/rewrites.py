@@ -12,12 +12,8 @@ from jsgd._engine.compile import jaxprs
 _TINY = 32  # entries of a matrix, up to which XLA's batched product is mostly overhead
 
 
-def _shapes(eqn: Any) -> list[jax.ShapeDtypeStruct]:
-    return [jax.ShapeDtypeStruct(atom.aval.shape, atom.aval.dtype) for atom in eqn.invars]
-
-
 def _replaced(eqn: Any, function: Function) -> Any:
-    (call,) = jax.make_jaxpr(jax.jit(function))(*_shapes(eqn)).jaxpr.eqns
+    (call,) = jax.make_jaxpr(jax.jit(function))(*map(jaxprs.shape_of, eqn.invars)).jaxpr.eqns
     return call.replace(invars=eqn.invars, outvars=eqn.outvars)
 
 
@@ -25,7 +21,7 @@ def as_a_sum(eqn: Any) -> Any:
     """A tiny product of a vector, as multiplications that fuse with their neighbours."""
     if eqn.primitive.name != "dot_general":
         return eqn
-    shapes = _shapes(eqn)
+    shapes = list(map(jaxprs.shape_of, eqn.invars))
     summed, batched = eqn.params["dimension_numbers"]
     is_plain = not batched[0] and len(summed[0]) == 1 and min(s.ndim for s in shapes) == 1
     dtype = eqn.outvars[0].aval.dtype

@@ -89,15 +89,11 @@ class Staged(Node):
 
     @property
     def inputs(self) -> list[jax.ShapeDtypeStruct]:
-        return [_shape(var) for var in self.program.jaxpr.invars[len(self.constants) :]]
+        return [jaxprs.shape_of(var) for var in self.program.jaxpr.invars[len(self.constants) :]]
 
     @property
     def outputs(self) -> list[jax.ShapeDtypeStruct]:
-        return [_shape(var) for var in self.program.jaxpr.outvars]
-
-
-def _shape(atom: Any) -> jax.ShapeDtypeStruct:
-    return jax.ShapeDtypeStruct(atom.aval.shape, atom.aval.dtype)
+        return [jaxprs.shape_of(var) for var in self.program.jaxpr.outvars]
 
 
 def _with_constants_as_inputs(closed: Any) -> tuple[Any, list[Any]]:
@@ -115,7 +111,7 @@ def _with_constants_as_inputs(closed: Any) -> tuple[Any, list[Any]]:
         # Zeros stay, since the compiler removes the work that they stand in.
         if not isinstance(atom, core.Literal) or not np.any(atom.val):
             return atom
-        return new_input(atom.aval, np.asarray(atom.val, _shape(atom).dtype))
+        return new_input(atom.aval, np.asarray(atom.val, jaxprs.shape_of(atom).dtype))
 
     def rewritten(eqn: core.JaxprEqn) -> Any:
         inputs = list(map(lifted, eqn.invars))
