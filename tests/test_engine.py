@@ -148,10 +148,10 @@ def test_a_long_run_of_few_seeds_has_narrow_tiles_and_the_same_paths():
 
 
 def test_an_unknown_xla_option_costs_only_itself(monkeypatch):
-    known = xla._options(True, False)
+    known = xla.accepted(xla.FOR_TILES)
     assert known or jax.default_backend() != "cpu"
-    monkeypatch.setitem(xla._CPU_OPTIONS, "xla_no_such_option", True)
-    assert xla._options(True, False) == known
+    monkeypatch.setitem(xla.FOR_TILES, "xla_no_such_option", True)
+    assert xla.accepted(xla.FOR_TILES) == known
 
 
 def test_a_missing_speed_hint_costs_only_speed(monkeypatch):

@@ -2,16 +2,17 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from collections.abc import Callable
 from typing import Any
 
 import jax
 
 from jsgd._core.types import Function, Tree
 
+Options = dict[str, str | int]
+
 _MOST_UNROLLED = 16
-_CPU_OPTIONS: dict[str, str | int] = {
+FOR_TILES: Options = {
     # The first pass copies the terms of any sum of more than 32. The second splits operations
     # among threads, but every core already has a tile.
     "xla_disable_hlo_passes": "tree_reduction_rewriter,cpu-parallel-task-assigner",
@@ -24,20 +25,8 @@ _CPU_OPTIONS: dict[str, str | int] = {
 }
 
 
-# The older code generator compiles in half the time, and its loops run up to half as fast.
-_BRIEF_OPTIONS: dict[str, str | int] = {"xla_cpu_use_fusion_emitters": False}
-
-runs_are_brief = ContextVar("runs are brief", default=False)
-
-
-@contextlib.contextmanager
-def brief_runs() -> Iterator[None]:
-    """For work that spends more time compiling than running."""
-    token = runs_are_brief.set(True)
-    try:
-        yield
-    finally:
-        runs_are_brief.reset(token)
+# A start hashes its keys in a loop, which a higher level takes most of a second to unroll.
+RUN_ONCE: Options = {"xla_backend_optimization_level": 1}
 
 
 @functools.cache
@@ -49,22 +38,21 @@ def _is_accepted(name: str, value: str | int) -> bool:
     return jax.default_backend() == "cpu"
 
 
-def _options(for_tiles: bool, is_brief: bool) -> dict[str, str | int]:
-    wanted = (_CPU_OPTIONS if for_tiles else {}) | (_BRIEF_OPTIONS if is_brief else {})
-    return {name: value for name, value in wanted.items() if _is_accepted(name, value)}
+def accepted(options: Options) -> Options:
+    return {name: value for name, value in options.items() if _is_accepted(name, value)}
 
 
-def hinted_jit(function: Function, for_tiles: bool = False, **keywords: Any) -> Function:
+def hinted_jit(options: Options, **keywords: Any) -> Callable[[Function], Function]:
     """`jit` with these options, for a call at the top level. Only a call starts the backend."""
 
-    @functools.cache
-    def jitted(is_brief: bool) -> Function:
-        return jax.jit(function, compiler_options=_options(for_tiles, is_brief) or None, **keywords)
+    def decorate(function: Function) -> Function:
+        @functools.cache
+        def jitted() -> Function:
+            return jax.jit(function, compiler_options=accepted(options) or None, **keywords)
 
-    return functools.wraps(function)(lambda *arguments: jitted(runs_are_brief.get())(*arguments))
+        return functools.wraps(function)(lambda *arguments: jitted()(*arguments))
 
-
-tuned_jit = functools.partial(hinted_jit, for_tiles=True, static_argnums=0)
+    return decorate
 
 
 def _not_inlined() -> contextlib.AbstractContextManager[object]:

@@ -14,13 +14,14 @@ from jax import lax
 from jsgd._core.precision import EPSILON
 from jsgd._core.trees import to_device
 from jsgd._core.types import Draw, Floats, Function, Steps, Tree
-from jsgd._core.xla import hinted_jit
+from jsgd._core.xla import RUN_ONCE, hinted_jit
 from jsgd._engine.compile.inspection import work_of
 from jsgd._engine.compile.kernel import Kernel
 from jsgd._engine.compile.polynomials import Spread, degree
 from jsgd._engine.compile.staging import Staged, stage
+from jsgd._engine.compile.tiles import keys_and_streams
 from jsgd._engine.dynamics import Dynamics, State
-from jsgd._engine.keys import key_type, seed_key, with_seed_in_keys
+from jsgd._engine.keys import key_type, with_seed_in_keys
 from jsgd._stats.summary import Summary
 from jsgd.problems.objective import AdditiveNoise
 
@@ -32,13 +33,12 @@ _WORK_OF_KEYS, _WORK_ON_THE_HOST = 3000, 20
 _NUDGE = 16 * EPSILON
 
 
-@hinted_jit
-def _begin(kernel: Kernel, key: jax.Array, seeds: jax.Array) -> tuple[jax.Array, Leaves]:
-    keys = jax.vmap(seed_key, (None, 0))(key, seeds)
-    return keys, jax.vmap(kernel.start)(keys)
+@hinted_jit(RUN_ONCE)
+def _start(kernel: Kernel, keys: jax.Array, streams: jax.Array) -> Leaves:
+    return jax.vmap(kernel.start)(keys, streams)
 
 
-@functools.partial(hinted_jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=0)
 def _advance(
     length: int, kernel: Kernel, keys: jax.Array, states: Leaves, first: int, last: int
 ) -> Leaves:
@@ -58,7 +58,8 @@ def _advance(
 def states_at(
     kernel: Kernel, length: int, key: jax.Array, seeds: int, stops: Steps
 ) -> Iterator[Leaves]:
-    keys, states = _begin(kernel, key, np.arange(seeds, dtype=np.uint32))
+    keys, streams = keys_and_streams(seeds, key, np.uint32(0))
+    states = _start(kernel, keys, streams)
     for first, last in zip([0, *stops.tolist()], stops.tolist(), strict=False):
         yield (states := _advance(length, kernel, keys, states, first, last))
 
@@ -80,7 +81,7 @@ class Sides(NamedTuple):
     jitter: Floats  # how far a few roundings of the state move the two sides
 
 
-@functools.partial(hinted_jit, static_argnums=0)
+@functools.partial(jax.jit, static_argnums=0)
 def _sides(
     at_once: int, after: Staged, now: Staged, states: Leaves, samples: Leaves, keys: jax.Array
 ) -> Tree:
@@ -197,7 +198,7 @@ class Branching:
         return self._dynamics.point(state.params, state.method)
 
 
-@functools.partial(hinted_jit, static_argnums=(0, 1))
+@functools.partial(jax.jit, static_argnums=(0, 1))
 def _drawn(blocks: int, count: int, sampler: Tree, objective: Tree, key: jax.Array) -> Tree:
     drawing, of_method = jax.random.split(key)
     samples = sampler.draw_many(objective, drawing, blocks)

@@ -13,7 +13,6 @@ from jax import lax
 
 from jsgd._core.trees import Node
 from jsgd._core.types import Array, Params, Scalar, Tree
-from jsgd._core.xla import hinted_jit
 from jsgd._linear.noise import Noise
 from jsgd._linear.staged import LinearMethod
 
@@ -154,7 +153,7 @@ def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
     return following, values
 
 
-@functools.partial(hinted_jit, donate_argnums=1)
+@functools.partial(jax.jit, donate_argnums=1)
 def advance(system: System, moments: Moments | None, count: Scalar) -> tuple[Moments, jax.Array]:
     """Takes `count` ≤ CHUNK steps, from t = 0 if `moments` is None. The values, as
     [step, point, quantity], are those before each step."""

@@ -14,7 +14,7 @@ def chance_of_at_most(count: ArrayLike, seeds: int, rate: float) -> Floats:
 
 
 def chance_of_at_least(count: ArrayLike, seeds: int, rate: float) -> Floats:
-    return scipy.special.bdtrc(np.subtract(count, 1), seeds, rate)
+    return scipy.special.bdtrc(np.asarray(count) - 1, seeds, rate)
 
 
 def fewest_seeds(rate: float, alpha: float) -> int:

@@ -1,13 +1,11 @@
 """`jsgd verify`."""
 
-import contextlib
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from jsgd._core import checks, exports
-from jsgd._core.xla import brief_runs
 from jsgd._drivers.verification.driver import verify
 from jsgd._results.report import Report
 from jsgd.cli import cases, endings, terminal, tuning
@@ -77,9 +75,7 @@ def verify_command(
                 job, account = tuning.chosen_for(own, name, asked)
                 jobs.append(job)
                 terminal.say(account, beside_json=json)
-        are_small = data is None and steps is None and seeds is None
-        with brief_runs() if are_small else contextlib.nullcontext():
-            reports = _verify_all(jobs, key, checkpoint)
+        reports = _verify_all(jobs, key, checkpoint)
         if json:
             typer.echo(exports.to_json([report.to_dict() for report in reports]), nl=False)
         else:

@@ -12,7 +12,6 @@ from jsgd._core import checks
 from jsgd._core.exports import plain
 from jsgd._core.progress import shows_progress
 from jsgd._core.types import KeyLike, Progress
-from jsgd._core.xla import brief_runs
 from jsgd._drivers.falsification.candidates import Evaluator
 from jsgd._drivers.falsification.families import FAMILIES, as_families, asked_for_by
 from jsgd._drivers.falsification.family import Family
@@ -69,7 +68,7 @@ def falsify(
     chosen = as_families(families)
     space = dimensions(theorem, ranges)
     check_parameters(theorem, space)
-    with jax.enable_x64(True), brief_runs():  # x64 for the theorem's own arithmetic too
+    with jax.enable_x64(True):  # x64 for the theorem's own arithmetic too
         evaluator = Evaluator(theorem, space, steps, as_key(key))
         rng = np.random.default_rng(describe_key(key))
         if families is None:

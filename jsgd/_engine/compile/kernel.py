@@ -12,7 +12,7 @@ from jsgd._engine.dynamics import Dynamics, State
 
 
 class Kernel(NamedTuple):
-    start: Staged  # key → state, whose leaves are t, then the parameters, then the rest
+    start: Staged  # key, stream → state, whose leaves are t, then the parameters, then the rest
     draw: Staged  # key, block → samples
     step: Staged  # state, samples, offset → state
     measure: Staged  # state, key → the metrics, as one vector
@@ -35,7 +35,8 @@ def check_steady(state: State, following: State) -> None:
 
 
 def build_kernel(dynamics: Dynamics, key: jax.Array) -> Kernel:
-    start, state = stage(dynamics.start, key)
+    # The stream is an input, since hashing it would be most of what a start has to compile.
+    start, state = stage(lambda key, stream: dynamics.start(key)._replace(stream=stream), key, key)
     index = jax.ShapeDtypeStruct((), jnp.int32)
     draw, samples = stage(dynamics.draw, key, index)
     step, following = stage(dynamics.step, state, samples, index)
@@ -86,7 +87,7 @@ _PARTS = (
 
 
 def _check_seeded(kernel: Kernel, state: Sequence[bool], samples: Sequence[bool]) -> None:
-    inputs = ((True,), (True, False), (*state, *samples, False), (*state, True))
+    inputs = ((True, True), (True, False), (*state, *samples, False), (*state, True))
     for staged, varying, where in zip(kernel, inputs, _PARTS, strict=True):
         check_draws(staged, varying, where)
 
@@ -101,7 +102,7 @@ def variation(kernel: Kernel) -> Variation:
     known = kernel.step.program.memo
     if kernel.programs not in known:
         samples = varying_outputs(kernel.draw, (True, False))
-        state = first = varying_outputs(kernel.start, (True,))
+        state = first = varying_outputs(kernel.start, (True, True))
         while True:
             reached = varying_outputs(kernel.step, (*state, *samples, False))
             wider = tuple(a or b for a, b in zip(state, reached, strict=True))

@@ -3,7 +3,6 @@
 Seed counts, horizons and recorded steps are all arguments, so none of them costs a compilation.
 """
 
-import functools
 from typing import Any, NamedTuple
 
 import jax
@@ -11,10 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from jsgd._core.xla import hinted_jit, materialised, tuned_jit
+from jsgd._core.xla import FOR_TILES, RUN_ONCE, hinted_jit, materialised
 from jsgd._engine.compile.kernel import Kernel, Variation
 from jsgd._engine.compile.staging import Staged
-from jsgd._engine.keys import seed_key
+from jsgd._engine.keys import seed_key, update_stream
 
 Leaves = list[jax.Array]
 
@@ -59,20 +58,23 @@ def _put(array: jax.Array, entry: jax.Array, index: jax.Array) -> jax.Array:
     return lax.dynamic_update_index_in_dim(array, entry, index, 0, allow_negative_indices=False)
 
 
-@functools.partial(hinted_jit, static_argnums=0)
-def _seed_keys(count: int, key: jax.Array, first_seed: np.uint32) -> jax.Array:
-    return jax.vmap(seed_key, (None, 0))(key, jnp.arange(count, dtype=jnp.uint32) + first_seed)
+@hinted_jit(RUN_ONCE, static_argnums=0)
+def keys_and_streams(count: int, key: jax.Array, first_seed: np.uint32) -> Leaves:
+    keys = jax.vmap(seed_key, (None, 0))(key, jnp.arange(count, dtype=jnp.uint32) + first_seed)
+    return [keys, jax.vmap(update_stream)(keys)]
 
 
-@functools.partial(hinted_jit, static_argnums=0)
-def _start(tiling: Tiling, start: Staged, keys: jax.Array) -> Group:
-    keys = keys.reshape(tiling.tiles, tiling.tile)
-    return Group(keys, jax.vmap(jax.vmap(start, 0, tiling.axes(tiling.varies.state)))(keys))
+@hinted_jit(RUN_ONCE, static_argnums=0)
+def _start(tiling: Tiling, start: Staged, seeds: Leaves) -> Group:
+    keys, streams = (leaf.reshape(tiling.tiles, tiling.tile) for leaf in seeds)
+    of_tile = jax.vmap(start, 0, tiling.axes(tiling.varies.state))
+    return Group(keys, jax.vmap(of_tile)(keys, streams))
 
 
 def begin(tiling: Tiling, kernel: Kernel, key: jax.Array, first_seed: np.uint32) -> Group:
     # Two programs, because the first is slow to compile and the same for nearly every run.
-    return _start(tiling, kernel.start, _seed_keys(tiling.tiles * tiling.tile, key, first_seed))
+    seeds = keys_and_streams(tiling.tiles * tiling.tile, key, first_seed)
+    return _start(tiling, kernel.start, seeds)
 
 
 def _with_seeds_last(leaves: Leaves, axes: list[int | None]) -> Leaves:
@@ -143,7 +145,7 @@ def _finite(tiling: Tiling, state: Leaves) -> jax.Array:
     return jax.vmap(of_seed, axes, axis_size=tiling.tile)(*state[chosen])
 
 
-@tuned_jit
+@hinted_jit(FOR_TILES, static_argnums=0)
 def advance(
     tiling: Tiling, kernel: Kernel, group: Group, packed: jax.Array
 ) -> tuple[Leaves, jax.Array, jax.Array]:

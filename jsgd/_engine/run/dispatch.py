@@ -10,7 +10,6 @@ from typing import Any
 
 import jax
 
-from jsgd._core.xla import runs_are_brief
 from jsgd._engine.compile.tiles import Tiling
 from jsgd._engine.run.checkpoints import Checkpoint, Saver
 from jsgd._engine.run.groups import GroupRunner, Totals
@@ -51,7 +50,7 @@ def run_locally(
             sum(map(len, itertools.islice(_split(seeds, runner.tiling, state.lanes), state.merged)))
             * runner.steps
         )
-    with ThreadPoolExecutor(workers, "jsgd", runs_are_brief.set, (runs_are_brief.get(),)) as pool:
+    with ThreadPoolExecutor(workers, "jsgd") as pool:
         try:
             if runner.pace.block == math.inf:  # or the workers would race to it, and time it
                 list(pool.map(GroupRunner.compile, runners))
