@@ -171,3 +171,32 @@ def test_a_singular_covariance_has_the_right_slope(shape):
 def test_a_traced_default_start_is_moved_into_the_box():
     boxed = jax.jit(lambda c: problems.quadratic([1.0, 2.0], x_star=c).on_box(-1.0, 1.0))
     np.testing.assert_array_equal(boxed(np.full(2, 3.0)).x0, [1.0, 1.0])
+
+
+def about_its_mean(data):
+    constants = {"mu": 1.0, "L": 1.0, "variance": data.var(), "f_star": data.var() / 2}
+    return problems.finite_sum(
+        lambda x, z: (x - z) ** 2 / 2, data, x0=0.0, x_star=data.mean(), constants=constants
+    )
+
+
+@pytest.mark.parametrize("change", [lambda a: a + 5, lambda a: -a, lambda a: a * [1, 1, 1.001]])
+def test_supplied_constants_do_not_outlive_their_data(change):
+    before = about_its_mean(np.array([1.0, -1.0, 1.0]))
+    after = jax.tree.map(lambda a: change(a) if np.shape(a) == (3,) else a, before)
+    assert (after.constants.x_star, after.constants.mu) == (None, None)
+    assert jsgd.verify(jsgd.theorems.proximal_step(after, 0.1)).verdict == "not applicable"
+    gap = jax.jit(lambda p: jsgd.trajectory(p, jsgd.sgd(0.1), 0, steps=2, record=1)["gap"][0])
+    assert (np.isfinite(gap(before)), np.isfinite(gap(after))) == (True, False)
+
+
+@pytest.mark.parametrize("is_wide", [True, False])
+def test_supplied_constants_stay_with_their_data(is_wide):
+    data = np.random.default_rng(0).normal(size=(4, 7))
+    with jax.enable_x64(is_wide):
+        stack = jax.jit(lambda problem: problem)(jax.vmap(about_its_mean)(data))
+    assert jax.tree.map(lambda a: a[2], stack).constants.x_star == pytest.approx(
+        data[2].mean(), 1e-5
+    )
+    again = jax.jit(lambda problem: problem)(about_its_mean(data[2]))
+    assert again.constants.mu == 1

@@ -9,7 +9,7 @@ import pytest
 
 import jsgd
 from jsgd import schedules
-from jsgd._engine.keys import without_keys
+from jsgd._core.trees import without_keys
 
 
 def after_sgd(link):

@@ -100,3 +100,10 @@ def distance(a: Params, b: Params = None) -> float:
     """The Euclidean distance between two pytrees, or from one to the origin."""
     difference = a if b is None else jax.tree.map(np.subtract, a, b)
     return math.hypot(*(np.linalg.norm(np.ravel(leaf)) for leaf in jax.tree.leaves(difference)))
+
+
+def without_keys(tree: Tree) -> Tree:
+    """The tree with each typed key as its raw words, which NumPy can hold."""
+    return jax.tree.map(
+        lambda leaf: jax.random.key_data(leaf) if is_typed_key(leaf) else leaf, tree
+    )

@@ -9,11 +9,12 @@ from jsgd._core import checks
 from jsgd._core.memory import check_memory
 from jsgd._core.progress import shows_progress
 from jsgd._core.steps import recorded_steps
+from jsgd._core.trees import without_keys
 from jsgd._core.types import Average, Iterate, KeyLike, Method, PathLike, Progress, Record
 from jsgd._drivers.provenance import run_settings, versions
 from jsgd._engine.dynamics import Dynamics
 from jsgd._engine.ensemble import Ensemble
-from jsgd._engine.keys import as_key, seed_key, without_keys
+from jsgd._engine.keys import as_key, seed_key
 from jsgd._engine.paths import path
 from jsgd._results.curves import Run
 from jsgd.metrics import Metrics, resolve

@@ -76,15 +76,8 @@ def update_stream(key: jax.Array) -> jax.Array:
     return jax.random.fold_in(key, _UPDATE_STREAM)
 
 
-def without_keys(tree: Tree) -> Tree:
-    """The tree with each typed key as its raw words, which NumPy can hold."""
-    return jax.tree.map(
-        lambda leaf: jax.random.key_data(leaf) if is_typed_key(leaf) else leaf, tree
-    )
-
-
 def with_keys_like(models: list[jax.Array], leaves: list[Any]) -> list[jax.Array]:
-    """Undoes `without_keys`."""
+    """Undoes `trees.without_keys`."""
     return [
         jax.random.wrap_key_data(leaf, impl=jax.random.key_impl(model))
         if is_typed_key(model)

@@ -75,9 +75,12 @@ class Parts:
             (self.objective, self.sampler, self.domain, self.penalty)
         )
 
+    @functools.cached_property
+    def _origin_of_own(self) -> Origin:
+        return origin_of_own(self.name, self.objective, self.analysis)
+
     def tree_flatten(self) -> tuple[tuple[Tree, ...], None]:
-        source = vars(self).get("_source") or self.origin
-        source = source or origin_of_own(self.name, self.objective, self.analysis)
+        source = vars(self).get("_source") or self.origin or self._origin_of_own
         return (source, *(getattr(self, name) for name in _SETTING)), None
 
     @classmethod

@@ -12,10 +12,11 @@ import jax
 import numpy as np
 
 from jsgd._core.storage import stored
+from jsgd._core.trees import without_keys
 from jsgd._core.types import Floats, Steps
 from jsgd._engine.compile.kernel import Kernel
 from jsgd._engine.compile.tiles import Group, Tiling, advance, begin
-from jsgd._engine.keys import with_keys_like, without_keys
+from jsgd._engine.keys import with_keys_like
 
 # Takes values as [stop, metric, seed], with the stops and seeds that they belong to. Returns
 # named tuples of arrays that have one row for each stop, and a `merge` method.
