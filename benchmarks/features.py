@@ -170,7 +170,7 @@ CASES = [
     Case("OneStep, sampled", "columns", 10, lambda n: one_step(bowl(n))),
     Case("OneStep, sampled", "steps", 300, lambda n: one_step(bowl(), n)),
     Case("random start, exact", "columns", 100, lambda n: from_a_draw(bowl(n))),
-    Case("random start, sampled", "rows", 3000, lambda n: from_a_draw(logistic(n))),
+    Case("random start, sampled", "rows", 1000, lambda n: from_a_draw(logistic(n))),
     Case("simplex, simulate", "columns", 30, lambda n: simulated(logistic(columns=n).on_simplex())),
     Case(
         "local_sgd",

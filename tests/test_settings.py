@@ -151,12 +151,12 @@ def test_compare_counts_rounds():
     assert result.plot().get_xlabel() == "rounds of communication"
 
 
-@pytest.mark.parametrize("size", [7, 300])
+@pytest.mark.parametrize(("size", "k"), [(7, 3), (300, 3), (300, 40), (5000, 3)])
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-def test_top_k_keeps_the_largest(size, dtype, x64):
+def test_top_k_keeps_the_largest(size, k, dtype, x64):
     u = np.random.default_rng(0).integers(-20, 20, size).astype(dtype)
-    kept = np.argsort(-np.abs(u), kind="stable")[:3]
-    result, _ = jsgd.top_k(3).update({"a": u[:2], "b": u[2:]}, None)
+    kept = np.argsort(-np.abs(u), kind="stable")[:k]
+    result, _ = jsgd.top_k(k).update({"a": u[:2], "b": u[2:]}, None)
     assert np.array_equal(
         np.concatenate([result["a"], result["b"]]), u * np.isin(range(size), kept)
     )

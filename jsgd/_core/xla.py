@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -82,8 +83,12 @@ def unfused(function: Callable[..., Tree]) -> Callable[..., Tree]:
 materialised = unfused(jax.lax.optimization_barrier)
 
 
-def mean_of_rows(array: jax.Array) -> jax.Array:
+def sum_of_rows(array: Tree) -> Tree:
     """Over the first axis. A short sum is unrolled, so that it vectorises along each row."""
     if len(array) > _MOST_UNROLLED:
-        return array.mean(axis=0)
-    return functools.reduce(jax.numpy.add, list(array)) / len(array)
+        return array.sum(axis=0)
+    return functools.reduce(operator.add, list(array))
+
+
+def mean_of_rows(array: jax.Array) -> jax.Array:
+    return sum_of_rows(array) / len(array)

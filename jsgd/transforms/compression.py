@@ -14,15 +14,30 @@ from jsgd._core.types import Params
 _MOST_PASSES, _LONGEST_PACKED = 32, 4096
 
 
+def _by_bisection(bits: jax.Array, k: int) -> jax.Array:
+    """Finds the k-th largest one bit at a time. Its ties are then kept in order."""
+
+    def with_bit(place: jax.Array, least: jax.Array) -> jax.Array:
+        higher = least | 2**62 >> place
+        return jnp.where(jnp.sum(bits >= higher) >= k, higher, least)
+
+    least = lax.fori_loop(0, 63, with_bit, jnp.int64(0))
+    is_tied = bits == least
+    room = k - jnp.sum(bits > least)
+    return (bits > least) | is_tied & (jnp.cumsum(is_tied) <= room)
+
+
 def _largest(scores: jax.Array, k: int) -> jax.Array:
     """A mask of k scores, which are not negative. Among equal ones, the first come first."""
     size = len(scores)
     if k >= size:
         return jnp.ones(size, bool)
-    if k > _MOST_PASSES or size > _LONGEST_PACKED or scores.dtype != jnp.float64:
+    if scores.dtype != jnp.float64:
         return jnp.zeros(size, bool).at[lax.top_k(scores, k)[1]].set(True)
-    # XLA's sort is ten times slower than k maxima. The last bits of each score give way to its
-    # place, so that no two are equal.
+    # In float64 XLA would sort, which is ten times slower than these passes.
+    if k > _MOST_PASSES or size > _LONGEST_PACKED:
+        return _by_bisection(scores.view(jnp.int64), k)
+    # The last bits of each score give way to its place, so that no two are equal.
     spare = 2 ** size.bit_length() - 1
     ranks = (scores.view(jnp.int64) | spare) - jnp.arange(size)
     least = ranks.max()

@@ -145,7 +145,7 @@ class _Sampling:
         return _with_divergence(evidence, self._totals)
 
     def _by_upper_bounds(self) -> Evidence | None:
-        """Where even the recorded steps are dear. None unless that shows the claim to hold."""
+        """Where a second pass is dear. None unless that shows the claim to hold."""
         plan, passes, thresholds = self._plan, self._passes, self._thresholds
         few = screens.seeds_for_a_figure(passes, int(plan.recorded.sum()), int(plan.steps[-1]))
         if few == passes.seeds or (screen := screens.by_upper_bound(passes, plan.steps)) is None:

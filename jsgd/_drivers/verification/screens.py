@@ -80,8 +80,9 @@ SCREENS = (by_upper_bound, by_fewer_seeds)
 
 
 def seeds_for_a_figure(passes: Passes, recorded: int, horizon: int) -> int:
-    """Fewer than all, if measuring all would take a second or more, and outweigh their steps."""
+    """Fewer than all, if a second pass over all would take a second or more."""
     work = passes.subject.ensemble.work
-    budget = max(AFFORDABLE / 4, passes.seeds * horizon * work.step)
-    paid_for = 2 ** int(np.log2(max(budget / (work.measure * recorded or 1), _FEWEST_SHOWN)))
+    budget = max(AFFORDABLE / 4, passes.seeds * horizon * work.step / 4)
+    each = horizon * work.step + recorded * work.measure
+    paid_for = 2 ** int(np.log2(max(budget / (each or 1), _FEWEST_SHOWN)))
     return paid_for if 4 * paid_for <= passes.seeds else passes.seeds

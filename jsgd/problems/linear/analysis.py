@@ -11,7 +11,7 @@ from jsgd._core.precision import EPSILON, ROUNDING
 from jsgd._core.trees import digest
 from jsgd._core.types import Floats
 from jsgd.problems.analysis import Analysis, Frontier, SlopeLimit
-from jsgd.problems.domains import EVERYWHERE, Ball, Domain, Everywhere
+from jsgd.problems.domains import EVERYWHERE, Ball, Box, Domain, Everywhere, Simplex
 from jsgd.problems.linear.design import Design
 from jsgd.problems.linear.objective import LinearModel
 from jsgd.problems.linear.solver import Solver
@@ -192,6 +192,13 @@ class LipschitzAnalysis(Analysis):
     def minimum_everywhere(self) -> Optimum | None:
         # Without l2 there may be none, though there is one on any ball.
         return self.minimum_on_ball(Ball(math.inf)) if self._l2 > 0 else None
+
+    def optimum(self, domain: Domain) -> Optimum | None:
+        if not isinstance(domain, Box | Simplex) or domain.diameter == math.inf:
+            return super().optimum(domain)
+        # The ball around it is slower to solve on than the set itself, and seldom the answer.
+        free = self.minimum_everywhere()
+        return free if free is not None and domain.contains(free.x) else None
 
     def minimum_on_ball(self, ball: Ball) -> Optimum | None:
         if self.convex and (key := digest(ball)) not in self._solutions:

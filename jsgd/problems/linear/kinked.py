@@ -37,22 +37,26 @@ def minorant(
     if (cones := _cones(domain, size)) is None or not isinstance(penalty, L1 | None):
         return None
     ends = np.array(loss.slope_range)
-    data, eye = sparse.csr_array(A), sparse.eye_array(size)
-    # The unknowns are x, a bound on each row's loss, and one on each |xⱼ|.
+    data = sparse.csr_array(A)
+    # The unknowns are x, a bound on each row's loss, and with a penalty one on each |xⱼ|.
+    sizes = [size, rows, 0 if penalty is None else size]
+    bounded = sparse.eye_array(sizes[2], size)
     blocks = [[slope * data, -sparse.eye_array(rows), None] for slope in ends]
-    blocks += [[eye, None, -eye], [-eye, None, -eye]]
+    blocks += [[sign * bounded, None, -sparse.eye_array(sizes[2])] for sign in (1, -1)]
     blocks += [[sparse.csr_array(matrix), None, None] for matrix, _, _ in cones]
-    limits = [*(ends[:, None] * b + loss.conjugate(ends)[:, None]), np.zeros(2 * size)]
+    constraints = sparse.block_array(blocks, format="csc")
+    constraints.eliminate_zeros()
+    limits = [*(ends[:, None] * b + loss.conjugate(ends)[:, None]), np.zeros(2 * sizes[2])]
     strength = 0.0 if penalty is None else float(penalty.strength)
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = _TOLERANCE
     solution = clarabel.DefaultSolver(
-        sparse.diags_array(np.repeat([l2, 0.0], [size, rows + size]), format="csc"),
-        np.repeat([0.0, 1 / rows, strength], [size, rows, size]),
-        sparse.block_array(blocks, format="csc"),
+        sparse.diags_array(np.repeat([l2, 0.0, 0.0], sizes), format="csc"),
+        np.repeat([0.0, 1 / rows, strength], sizes),
+        constraints,
         np.concatenate([*limits, *(limit for _, limit, _ in cones)]),
-        [clarabel.NonnegativeConeT(2 * (rows + size)), *(cone(len(c)) for _, c, cone in cones)],
+        [clarabel.NonnegativeConeT(2 * sum(sizes[1:])), *(cone(len(c)) for _, c, cone in cones)],
         settings,
     ).solve()
     x = np.array(solution.x[:size])

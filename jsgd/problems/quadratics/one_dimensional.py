@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import itertools
 import math
 
 import jax
@@ -12,6 +11,7 @@ from jsgd._core import checks
 from jsgd._core.precision import EPSILON, UNDERFLOW
 from jsgd._core.trees import is_traced
 from jsgd._core.types import Data, Floats, Params, Tree
+from jsgd._core.xla import sum_of_rows
 from jsgd.problems.analysis import AdditiveAnalysis
 from jsgd.problems.domains import Ball, Domain
 from jsgd.problems.objective import AdditiveNoise, Optimum, root_of_variance
@@ -35,15 +35,15 @@ class PiecewiseQuadratic(AdditiveNoise):
     def terms(self, x: Tree) -> tuple[Tree, Tree]:
         """F and its derivative at each entry of a NumPy or JAX array."""
         xp = x.__array_namespace__()
-        derivative = xp.where(x < 0, -self.slope[0], self.slope[1])
-        value = derivative * x
-        ends = itertools.pairwise([-math.inf, *self.knots, math.inf])
-        for curvature, (low, high) in zip(self.curvatures, ends, strict=True):
-            nearest = xp.clip(xp.zeros(()), low, high)
-            crossed = xp.clip(x, low, high) - nearest
-            value += curvature * crossed * (x - nearest - crossed / 2)
-            derivative += curvature * crossed
-        return value, derivative
+        kink = xp.where(x < 0, -self.slope[0], self.slope[1])
+        ends = xp.concat([xp.asarray([-math.inf]), self.knots, xp.asarray([math.inf])])
+        ends = ends.reshape(-1, *[1] * x.ndim)
+        low, high = ends[:-1], ends[1:]
+        curvatures = self.curvatures.reshape(low.shape)
+        nearest = xp.clip(xp.zeros(low.shape), low, high)
+        crossed = xp.clip(x[None], low, high) - nearest
+        values = curvatures * crossed * (x[None] - nearest - crossed / 2)
+        return kink * x + sum_of_rows(values), kink + sum_of_rows(curvatures * crossed)
 
     @jax.jit
     def value(self, x: jax.Array) -> jax.Array:
