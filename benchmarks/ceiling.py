@@ -15,7 +15,7 @@ import numba
 import numpy as np
 from workloads import WORKERS, Workload
 
-from jsgd._core.xla import tuned_jit
+from jsgd._core.xla import FOR_TILES, hinted_jit
 
 _WORDS = 8192
 _ROWS, _SEEDS = 512, 64  # of one matrix product
@@ -30,7 +30,7 @@ def _in_threads(function: Callable[[Any], jax.Array], arguments: Sequence[Any]) 
         return list(pool.map(call, arguments))
 
 
-@tuned_jit
+@hinted_jit(FOR_TILES, static_argnums=0)
 def _draw(calls: int, key: jax.Array) -> jax.Array:
     def add(k: jax.Array, total: jax.Array) -> jax.Array:
         return total + jax.random.bits(jax.random.fold_in(key, k), total.shape, jnp.uint64)
@@ -59,7 +59,7 @@ def _read(words: np.ndarray, count: int, threads: int) -> np.ndarray:
     return totals
 
 
-@tuned_jit
+@hinted_jit(FOR_TILES, static_argnums=0)
 def _multiply(calls: int, rows: jax.Array) -> jax.Array:
     """XLA's product, since NumPy's BLAS can miss a new processor's widest registers."""
 

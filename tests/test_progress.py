@@ -46,3 +46,9 @@ def test_one_proof_reports_as_it_goes():
     assert jsgd.prove(jsgd.theorems.fixed_step(every, 0.5), steps=10, progress=shares.append)
     assert shares == sorted(shares)
     assert (len(shares), shares[-1]) == (12, 1.0)
+
+
+def test_an_expectation_reports_as_it_goes():
+    shares = []
+    jsgd.expect(PROBLEM, jsgd.sgd(0.1), steps=100_000, progress=shares.append)
+    assert 0 < shares[0] < shares[-1] == 1

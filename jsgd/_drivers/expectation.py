@@ -4,9 +4,10 @@ import jax
 import jax.numpy as jnp
 
 from jsgd._core import checks
+from jsgd._core.progress import shows_progress
 from jsgd._core.steps import recorded_steps
 from jsgd._core.trees import is_traced
-from jsgd._core.types import Average, Iterate, Method, Record
+from jsgd._core.types import Average, Iterate, Method, Progress, Record
 from jsgd._engine import seeding
 from jsgd._linear.noise import NotExactError
 from jsgd._linear.recursion import Recursion
@@ -15,6 +16,7 @@ from jsgd.metrics import NAMED, Metrics
 from jsgd.problems.problem import Problem
 
 
+@shows_progress
 def expect(
     problem: Problem,
     method: Method,
@@ -24,6 +26,7 @@ def expect(
     metrics: Metrics = None,
     iterate: Iterate = None,
     average: Average = None,
+    progress: Progress = None,
 ) -> Expectation:
     """Exact expectations, for a linear method on a quadratic, streaming or least-squares problem.
 
@@ -42,6 +45,7 @@ def expect(
         metrics: as for `simulate`.
         iterate: as for `simulate`.
         average: as for `simulate`.
+        progress: as for `simulate`.
 
     Raises:
         NotExactError: if linearity is not proved, as for Adam, clipping or projection.
@@ -61,7 +65,7 @@ def expect(
             if not (is_traced(problem) or (recursion := Recursion(*arguments)).is_traced):
                 with seeding.no_host_draws([method, iterate, average]):
                     recursion.method.check_repeats(Recursion(*arguments).method)
-                return Expectation(stops, recursion.curves(stops))
+                return Expectation(stops, recursion.curves(stops, progress=progress))
         recursion = Recursion(*arguments, x64=jnp.result_type(float) == jnp.float64)
     except NotExactError as error:
         raise NotExactError(f"No exact expectation: {error}. Use simulate instead.") from None

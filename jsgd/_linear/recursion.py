@@ -7,7 +7,7 @@ import numpy as np
 
 from jsgd._core.precision import EPSILON, precision_of
 from jsgd._core.trees import is_traced, to_device
-from jsgd._core.types import Average, Floats, Iterate, Method, Steps, Tree
+from jsgd._core.types import Average, Floats, Iterate, Method, Progress, Steps, Tree
 from jsgd._engine.dynamics import Dynamics
 from jsgd._linear import moments
 from jsgd._linear.noise import NotExactError, noise_of
@@ -119,7 +119,9 @@ class Recursion:
         size = len(self._system.x0)
         return system.noise.cost() + len(self.method.slots) ** 3 * size ** (1 + system.noise.dense)
 
-    def curves(self, stops: Steps, jitter: moments.Jitter | None = None) -> dict[str, Floats]:
+    def curves(
+        self, stops: Steps, jitter: moments.Jitter | None = None, progress: Progress = None
+    ) -> dict[str, Floats]:
         system = dataclasses.replace(self._system, jitter=jitter)
         peaks = np.zeros(())
         curves = {name: np.empty(len(stops)) for name in self._named}
@@ -141,6 +143,8 @@ class Recursion:
                 found, totals = self._picked(values, totals, first, stops[rows])
             for name, curve in found.items():
                 curves[name][rows] = curve
+            if progress:
+                progress((first + count) / end)
         return curves
 
     @property
