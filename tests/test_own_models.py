@@ -176,7 +176,37 @@ def test_a_loss_through_a_product_has_the_gradient_of_autodiff(batch, x64):
 )
 def test_a_slope_without_the_logarithm_is_the_same_slope(link, x64):
     points = jnp.array([-30.0, -1.0, 0.0, 1.0, 30.0])
-    rewritten = rewrites.with_direct_slopes(jax.make_jaxpr(link)(points[0]).jaxpr)
+    jaxpr = jax.make_jaxpr(link)(points[0]).jaxpr
+    rewritten = rewrites.rewritten(jaxpr, rewrites.with_a_direct_slope)
     slope = jax.grad(lambda u: core.jaxpr_as_fun(core.ClosedJaxpr(rewritten, ()))(u)[0])
     assert "logistic" in str(jax.make_jaxpr(slope)(points[0]))
     np.testing.assert_allclose(*(jax.vmap(f)(points) for f in (slope, jax.grad(link))), rtol=1e-12)
+
+
+@pytest.mark.parametrize("batch", [1, 5, 20])
+def test_unrolled_products_give_the_gradient_and_its_derivative(batch, x64):
+    rng = np.random.default_rng(0)
+    row = rng.normal(size=3)
+    start = {
+        "a": rng.normal(size=(3, 4)),
+        "b": rng.normal(size=(2, 4)),
+        "c": rng.normal(size=(2, 3, 2)),
+    }
+
+    def loss(x, row):
+        hidden = jax.jit(jnp.matmul)(x["b"], jnp.tanh(row @ x["a"]))
+        return jnp.sum(jnp.einsum("i,ijk->kj", hidden, x["c"]) ** 2 * row)
+
+    problem = problems.finite_sum(loss, row[None], x0=start).minibatch(batch)
+
+    def ours(size):
+        return jsgd.trajectory(problem, optax.sgd(size), 0, steps=2, record=1)["value"][0]
+
+    def by_hand(size):
+        x = start
+        for _ in range(2):
+            x = optax.tree.add_scale(x, -size, jax.grad(loss)(x, row))
+        return loss(x, row)
+
+    found, expected = (jax.jit(jax.value_and_grad(f))(0.01) for f in (ours, by_hand))
+    np.testing.assert_allclose(found, expected, rtol=1e-10)

@@ -82,12 +82,22 @@ class _StagedSum(FiniteSum):
         )
         return self.mean_over_rows(lambda example: self._run(fused, x, example))
 
+    def _grad_of_any(self, of_row: Any, x: Params, sample: Batch) -> Params:
+        def mean_loss(x: Params) -> jax.Array:
+            losses = jax.vmap(lambda row: self._run(of_row, x, row))(self._examples(sample.indices))
+            return sample.weighted(losses).mean()
+
+        closed = jax.make_jaxpr(jax.grad(mean_loss))(x)
+        unrolled = rewrites.rewritten(closed.jaxpr, rewrites.as_outer_products)
+        leaves = core.jaxpr_as_fun(core.ClosedJaxpr(unrolled, closed.consts))(*jax.tree.leaves(x))
+        return jax.tree.unflatten(jax.tree.structure(x), leaves)
+
     @jax.jit
     def grad(self, x: Params, sample: Batch) -> Params:
         columns = jax.tree.leaves(self.data)
-        whole = rewrites.with_direct_slopes(self.of_row.program.jaxpr)
+        whole = rewrites.rewritten(self.of_row.program.jaxpr, rewrites.with_a_direct_slope)
         if (product := _product_in(whole, len(columns))) is None:
-            return jax.grad(FiniteSum.loss, 1)(self, x, sample)
+            return self._grad_of_any(whole, x, sample)
         features = columns[product.column]
         examples = self._examples(sample.indices)
 

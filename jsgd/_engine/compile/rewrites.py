@@ -1,5 +1,6 @@
 """Cheaper forms of operations that users' losses often have. Each computes the same function."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -7,9 +8,11 @@ import jax.numpy as jnp
 from jax.extend import core
 
 from jsgd._core.types import Function, Tree
+from jsgd._core.xla import materialised, sum_of_rows
 from jsgd._engine.compile import jaxprs
 
 _TINY = 32  # entries of a matrix, up to which XLA's batched product is mostly overhead
+_SHORT = 16
 
 
 def _replaced(eqn: Any, function: Function) -> Any:
@@ -17,27 +20,39 @@ def _replaced(eqn: Any, function: Function) -> Any:
     return call.replace(invars=eqn.invars, outvars=eqn.outvars)
 
 
+def _summed_axes(eqn: Any) -> tuple[int, int] | None:
+    """If it is a product of like floats over one axis of each."""
+    if eqn.primitive.name != "dot_general":
+        return None
+    (left, right), batched = eqn.params["dimension_numbers"]
+    dtype = eqn.outvars[0].aval.dtype
+    is_plain = {atom.aval.dtype for atom in eqn.invars} == {dtype} and dtype.kind == "f"
+    return (left[0], right[0]) if is_plain and len(left) == 1 and not batched[0] else None
+
+
+def _terms(axes: tuple[int, int], first: jax.Array, second: jax.Array) -> jax.Array:
+    """Of such a product, along the first axis."""
+    first, second = map(jnp.moveaxis, (first, second), axes, (0, 0))
+    left = jnp.expand_dims(first, range(first.ndim, first.ndim + second.ndim - 1))
+    return left * jnp.expand_dims(second, range(1, first.ndim))
+
+
 def as_a_sum(eqn: Any) -> Any:
     """A tiny product of a vector, as multiplications that fuse with their neighbours."""
-    if eqn.primitive.name != "dot_general":
+    if (axes := _summed_axes(eqn)) is None:
         return eqn
     shapes = list(map(jaxprs.shape_of, eqn.invars))
-    summed, batched = eqn.params["dimension_numbers"]
-    is_plain = not batched[0] and len(summed[0]) == 1 and min(s.ndim for s in shapes) == 1
-    dtype = eqn.outvars[0].aval.dtype
-    is_plain &= {s.dtype for s in shapes} == {dtype} and dtype.kind == "f"
-    if not is_plain or max(s.size for s in shapes) > _TINY:
+    if min(s.ndim for s in shapes) > 1 or max(s.size for s in shapes) > _TINY:
         return eqn
+    return _replaced(eqn, lambda *operands: _terms(axes, *operands).sum(axis=0))
 
-    def product(*operands: jax.Array) -> jax.Array:
-        first, second = (
-            jnp.moveaxis(a, axis, 0) for a, (axis,) in zip(operands, summed, strict=True)
-        )
-        rank = max(first.ndim, second.ndim)
-        widened = (jnp.expand_dims(a, range(a.ndim, rank)) for a in (first, second))
-        return jnp.multiply(*widened).sum(axis=0)
 
-    return _replaced(eqn, product)
+def as_outer_products(eqn: Any) -> Any:
+    """A product over a short axis, such as a weight's gradient over a small batch. For a tile of
+    seeds, XLA's library takes several times as long to pack these matrices as to multiply them."""
+    if (axes := _summed_axes(eqn)) is None or eqn.invars[0].aval.shape[axes[0]] > _SHORT:
+        return eqn
+    return _replaced(eqn, lambda *operands: materialised(sum_of_rows(_terms(axes, *operands))))
 
 
 @jax.custom_jvp
@@ -62,16 +77,19 @@ def _is_logaddexp(eqn: Any) -> bool:
     return ours == theirs
 
 
-def with_direct_slopes(jaxpr: Any) -> Any:
+def with_a_direct_slope(eqn: Any) -> Any:
     """JAX's slope of logaddexp, and so of softplus, takes a logarithm that no gradient needs."""
+    return _replaced(eqn, _logaddexp) if _is_logaddexp(eqn) else eqn
 
-    def rewritten(eqn: Any) -> Any:
-        if _is_logaddexp(eqn):
-            return _replaced(eqn, _logaddexp)
+
+def rewritten(jaxpr: Any, rule: Callable[[Any], Any]) -> Any:
+    """With the rule applied to each equation, also inside `jit`."""
+
+    def apply(eqn: Any) -> Any:
         if eqn.primitive.name != "jit":
-            return eqn
+            return rule(eqn)
         closed = eqn.params["jaxpr"]
-        inner = core.ClosedJaxpr(with_direct_slopes(closed.jaxpr), closed.consts)
+        inner = core.ClosedJaxpr(rewritten(closed.jaxpr, rule), closed.consts)
         return eqn.replace(params=eqn.params | {"jaxpr": inner})
 
-    return jaxpr.replace(eqns=list(map(rewritten, jaxpr.eqns)))
+    return jaxpr.replace(eqns=list(map(apply, jaxpr.eqns)))
