@@ -50,7 +50,7 @@ class Case:
     shift: float
 
     @classmethod
-    def drawn(cls, rng: np.random.Generator) -> "Case":
+    def drawn(cls, rng: np.random.Generator) -> Case:
         def pick(options):
             return options[rng.integers(len(options))]
 
@@ -84,7 +84,7 @@ class Case:
             shift=0.0,
         ).moved(rng)
 
-    def moved(self, rng: np.random.Generator) -> "Case":
+    def moved(self, rng: np.random.Generator) -> Case:
         """The same run, rescaled and shifted."""
         shifts = [0.0, 1.0] if self.precision == "float32 loss" else [0.0, 0.0, 1e2, 1e5]
         length, stiffness = 10 ** rng.uniform(-6, 6), 10 ** rng.uniform(-4, 4)

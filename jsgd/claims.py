@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
+import optax
 from numpy.typing import ArrayLike
 
 from jsgd import metrics
@@ -84,12 +85,13 @@ class Claim:
             raise ValueError("simultaneous=True needs probability=")
 
     @classmethod
-    def inapplicable(cls, problem: Problem, hypotheses: Hypotheses) -> "Claim":
+    def inapplicable(cls, problem: Problem, hypotheses: Hypotheses) -> Claim:
         # It asserts nothing. Its method may need constants that do not exist, so it has none.
         def unknown(*arguments: object) -> NoReturn:
             raise ValueError(f"the claim has no method or metric: {hypotheses.unmet[0]}")
 
-        return cls(problem, Method(unknown, unknown), lambda t: np.inf, unknown, hypotheses)
+        method = optax.GradientTransformation(unknown, unknown)
+        return cls(problem, method, lambda t: np.inf, unknown, hypotheses)
 
     @property
     def metric_name(self) -> str:

@@ -1,7 +1,6 @@
 """What can be measured at a step."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
@@ -9,6 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from jsgd._core import checks
+from jsgd._core.closures import signature_of
 from jsgd._core.trees import distance
 from jsgd._core.types import Floats, Function, Params
 from jsgd.problems import Problem
@@ -71,7 +71,7 @@ class OfPoint:
 def takes_t(function: Function) -> bool:
     """Whether it needs a third argument, after x and the state."""
     try:
-        inspect.signature(function).bind(None, None)
+        signature_of(function).bind(None, None)
     except TypeError:
         return True
     return False

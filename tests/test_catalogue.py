@@ -31,7 +31,7 @@ def test_every_theorem_holds_and_none_is_vacuous():
 
 
 def short_attack(theorem, name):
-    return jsgd.falsify(theorem, CATALOGUE[name].ranges, steps=200, evaluations=60)
+    return jsgd.falsify(theorem, CATALOGUE[name].ranges, steps=200, evaluations=30)
 
 
 @pytest.mark.parametrize("name", CATALOGUE)

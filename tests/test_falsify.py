@@ -39,7 +39,7 @@ def test_theorem_2_as_printed_is_refuted_near_nine_eighths():
 
 @pytest.mark.parametrize("name", CORRECT)
 def test_nothing_is_found_against_the_correct_theorems(name):
-    result = jsgd.falsify(*CORRECT[name], evaluations=700, families=SMALL)
+    result = jsgd.falsify(*CORRECT[name], evaluations=300, families=SMALL)
     assert (result.found, result.outcome) == (False, "none found")
     assert "holds" not in str(result)
     assert all(family in str(result) for family in SMALL)

@@ -61,7 +61,7 @@ METHODS = {
 @pytest.mark.parametrize("sampling", [lambda p: p, lambda p: p.importance_sampled().minibatch(8)])
 def test_variance_reduction_reaches_scikit_learns_optimum(name, sampling):
     solver = linear_model.LogisticRegression(
-        C=1 / 20, fit_intercept=False, solver="newton-cholesky", tol=1e-14
+        alpha=20, fit_intercept=False, solver="newton-cholesky", tol=1e-14
     )
     optimum = solver.fit(A, LABELS).coef_[0]
     metrics = {"error": lambda x, _: jnp.abs(x - optimum).max()}

@@ -5,6 +5,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax import nnx
 from helpers import assert_within_sampling_error, table
 from jax.extend import core
 
@@ -45,7 +46,6 @@ def equinox():
 
 
 def flax_nnx():
-    nnx = pytest.importorskip("flax.nnx", reason="it lags behind new JAX", exc_type=ImportError)
     return nnx.Linear(3, 1, rngs=nnx.Rngs(0)), lambda model, row: model(row)
 
 
@@ -187,11 +187,8 @@ def test_a_slope_without_the_logarithm_is_the_same_slope(link, x64):
 def test_unrolled_products_give_the_gradient_and_its_derivative(batch, x64):
     rng = np.random.default_rng(0)
     row = rng.normal(size=3)
-    start = {
-        "a": rng.normal(size=(3, 4)),
-        "b": rng.normal(size=(2, 4)),
-        "c": rng.normal(size=(2, 3, 2)),
-    }
+    shapes = {"a": (3, 4), "b": (2, 4), "c": (2, 3, 2)}
+    start = {name: rng.normal(size=shape) for name, shape in shapes.items()}
 
     def loss(x, row):
         hidden = jax.jit(jnp.matmul)(x["b"], jnp.tanh(row @ x["a"]))

@@ -1,5 +1,6 @@
 """A user's functions mean what they say, and their randomness differs by seed or is refused."""
 
+import inspect
 import itertools
 import math
 import random
@@ -257,3 +258,19 @@ def test_a_sample_that_ignores_its_key_is_refused(sample):
 def test_a_fixed_draw_may_be_part_of_f():
     problem = problems.finite_sum(lambda x, row: (x - fixed_draw(row)) ** 2, np.arange(3), x0=0.0)
     assert verify(Claim(problem, jsgd.sgd(0.1), lambda t: 2.0, "value"), steps=5)
+
+
+def test_annotations_may_name_what_only_a_type_checker_imports():
+    def theorem(problem: Unknown, step_size: Unknown):  # noqa: F821
+        def update(grads: Unknown, state, params=None):  # noqa: F821
+            return -step_size * grads, state
+
+        def metric(x: Unknown, state):  # noqa: F821
+            return x @ x
+
+        method = optax.GradientTransformation(lambda params: (), update)
+        return jsgd.Claim(problem, method, lambda t: 1e-9, metric)
+
+    result = jsgd.falsify(theorem, {"step_size": (0.01, 0.1)}, families="quadratic", steps=5)
+    assert result.found
+    assert "ax" in inspect.signature(result.plot).parameters

@@ -1,8 +1,10 @@
 """What a user's function can read besides its arguments."""
 
+import annotationlib
 import functools
+import inspect
 import types
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 _LIBRARIES = {"jsgd", "jax", "jaxlib", "optax", "numpy", "scipy", "flax", "equinox"}
 _ENTRIES_READ = 32  # of a list
@@ -59,3 +61,8 @@ def reachable(roots: Iterable[object], depth: int) -> Iterable[object]:
 def is_users(part: object) -> bool:
     """Whether a function, or an object's class, was written outside jsgd."""
     return not (getattr(part, "__module__", None) or "").startswith("jsgd.")
+
+
+def signature_of(function: Callable[..., object]) -> inspect.Signature:
+    """Its annotations may name what only a type checker imports."""
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)

@@ -45,7 +45,7 @@ def _call(curve: Callable[..., ArrayLike], step: np.float64) -> ArrayLike:
         if step > 0:
             raise
         return np.inf
-    except (TypeError, IndexError):
+    except TypeError, IndexError:
         for other in (int(step), np.array([step])):  # as `range(t)` and `len(t)` need
             with contextlib.suppress(TypeError, IndexError, AttributeError, ZeroDivisionError):
                 return curve(other)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class Hypothesis:
         return f"{self.description} ({self.remedy})" if self.remedy else self.description
 
 
-Given: TypeAlias = Hypothesis | Mapping[str, Any] | Sequence["Given"]
+type Given = Hypothesis | Mapping[str, Any] | Sequence[Given]
 
 
 class Hypotheses(dict[str, bool]):

@@ -4,14 +4,11 @@ import functools
 import sys
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import ParamSpec, TextIO, TypeVar
+from typing import TextIO
 
 from tqdm import tqdm
 
 from jsgd._core import checks
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 DELAY_SECONDS = 2.0
 _FORMAT = "{desc} {percentage:3.0f}% |{bar}| {elapsed}, {remaining} left"
@@ -24,7 +21,7 @@ def _screen() -> TextIO | None:
     return sys.stderr if sys.stderr is not None and sys.stderr.isatty() else None
 
 
-def shows_progress(driver: Callable[P, T]) -> Callable[P, T]:
+def shows_progress[**P, T](driver: Callable[P, T]) -> Callable[P, T]:
     """Gives the keyword `progress` a bar by default, and nothing if it is `False`."""
 
     @functools.wraps(driver)

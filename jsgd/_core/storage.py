@@ -12,7 +12,7 @@ import io
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -23,10 +23,9 @@ from jsgd._core.types import PathLike
 VERSION = 1
 _TYPES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
-T = TypeVar("T", bound=type)
 
 
-def stored(tag: str) -> Callable[[T], T]:
+def stored[T: type](tag: str) -> Callable[[T], T]:
     """Lets a dataclass, named tuple or enum be saved. Files name it by `tag`, so that is fixed."""
 
     def register(cls: T) -> T:

@@ -4,15 +4,13 @@ import dataclasses
 import hashlib
 import math
 import types
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core.types import Params, Tree
-
-T = TypeVar("T")
 
 
 def static(**options: Any) -> Any:
@@ -64,7 +62,7 @@ def check_leaves(tree: Tree) -> None:
 _STATIC = (int, str, types.FunctionType)
 
 
-def to_device(tree: T) -> T:
+def to_device[T](tree: T) -> T:
     """Fresh JAX copies of a tree's arrays, in the precision now in force.
 
     JAX remembers the rounded form of a NumPy array that a float32 program has closed over, and

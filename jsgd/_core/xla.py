@@ -34,7 +34,7 @@ RUN_ONCE: Options = {"xla_backend_optimization_level": 1}
 def _is_accepted(name: str, value: str | int) -> bool:
     try:
         jax.jit(lambda: None, compiler_options={name: value}).lower().compile()
-    except (jax.errors.JaxRuntimeError, ValueError):
+    except jax.errors.JaxRuntimeError, ValueError:
         return False
     return jax.default_backend() == "cpu"
 

@@ -168,7 +168,7 @@ def compare(
                 *map(Summary.of, values.values()),
                 *(Summary.of(values[b] - values[a]) for a, b in pairs),
             ]
-        totals = list(map(Summary.merge, totals, parts)) if totals else parts
+        totals = list(map(Summary.merge, totals, parts, strict=True)) if totals else parts
     settings = run_settings(problem, **{against: horizon}, seeds=seeds, key=key)
     curves = dict(zip(ensembles, totals, strict=False))
     return Comparison(

@@ -127,9 +127,7 @@ class Spending(NamedTuple):
     counted: Floats | None = None
 
     @classmethod
-    def of(
-        cls, problem: Problem, method: Method, steps: float, budget: float = np.inf
-    ) -> "Spending":
+    def of(cls, problem: Problem, method: Method, steps: float, budget: float = np.inf) -> Spending:
         """Good for this many steps, or for as many as the budget pays for."""
         with jax.enable_x64(True):
             declared = cls(problem, first_state(problem, method))

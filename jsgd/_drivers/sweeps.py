@@ -1,6 +1,5 @@
 """One method over a grid of hyperparameters and batch sizes."""
 
-import inspect
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +9,7 @@ import numpy as np
 
 from jsgd import metrics
 from jsgd._core import checks
+from jsgd._core.closures import signature_of
 from jsgd._core.progress import shows_progress
 from jsgd._core.steps import recorded_steps
 from jsgd._core.types import Average, Floats, Iterate, KeyLike, Method, Progress, Record, Steps
@@ -70,7 +70,7 @@ def _forgot_its_start(from_x0: Floats, from_optimum: Floats) -> bool:
 
 
 def _claim_of(theorem: Callable[..., Claim], problem: Problem, values: dict[str, Any]) -> Claim:
-    signature = inspect.signature(theorem)
+    signature = signature_of(theorem)
     taken = _STEP_SIZE_NAMES & signature.parameters.keys()
     given = _STEP_SIZE_NAMES & values.keys()
     if len(taken) == len(given) == 1:

@@ -104,7 +104,7 @@ class Dynamics:
         self._objective = with_staged_loss(self._as_given.objective, self._x0)
         self._yardstick = self._as_given._replace(objective=self._objective)
 
-    def afresh(self) -> "Dynamics":
+    def afresh(self) -> Dynamics:
         """One that calls all the user's functions again."""
         other = copy.copy(self)
         other._trace_the_loss()

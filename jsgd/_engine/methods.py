@@ -1,13 +1,13 @@
 """Brings optax's optimisers to one calling convention."""
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import optax
 
 from jsgd._core import checks
+from jsgd._core.closures import signature_of
 from jsgd._core.types import Method, MethodState, Params
 
 
@@ -59,7 +59,7 @@ def call_with_known_keywords(
 
 def _with_named_keywords(plain: Method) -> optax.GradientTransformationExtraArgs:
     """optax gives a plain transformation no keywords. It gets `key`, `prox` and those it needs."""
-    parameters = inspect.signature(plain.update).parameters.values()
+    parameters = signature_of(plain.update).parameters.values()
     wanted = {p.name for p in parameters if p.kind is p.KEYWORD_ONLY and p.default is p.empty}
     for name in ("key", "prox"):
         if any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters):

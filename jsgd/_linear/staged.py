@@ -26,7 +26,7 @@ class LinearMethod(Node):
     slots: tuple[int, ...] = static()
 
     @classmethod
-    def of(cls, dynamics: Dynamics, is_projected: bool = False) -> "LinearMethod":
+    def of(cls, dynamics: Dynamics, is_projected: bool = False) -> LinearMethod:
         """Raises `NotExactError` unless linearity is proved.
 
         If the problem `is_projected` and the method calls `prox`, that is what removes. The first
@@ -70,7 +70,7 @@ class LinearMethod(Node):
         of_state = enumerate(kinds[: -len(points)])
         return cls(start, step, tuple(k for k, kind in of_state if kind == LINEAR))
 
-    def check_repeats(self, again: "LinearMethod") -> None:
+    def check_repeats(self, again: LinearMethod) -> None:
         """Refuses a method that gave other numbers when it was traced again."""
         if not (self.start.repeats(again.start) and self.transition.repeats(again.transition)):
             raise seeding.unrepeatable("the method")

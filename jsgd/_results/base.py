@@ -1,5 +1,7 @@
 """The verbs that every result has."""
 
+from __future__ import annotations
+
 import abc
 import dataclasses
 from typing import TYPE_CHECKING
@@ -30,7 +32,7 @@ class Result(abc.ABC):
     def sections(self) -> list[Section]: ...
 
     @abc.abstractmethod
-    def plot(self, ax: "Axes | None" = None) -> "Axes | Figure":
+    def plot(self, ax: Axes | None = None) -> Axes | Figure:
         """Draws it on `ax`, or on new axes, and returns them."""
 
     def __repr__(self) -> str:

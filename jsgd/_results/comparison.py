@@ -1,5 +1,7 @@
 """The result of comparing methods."""
 
+from __future__ import annotations
+
 import dataclasses
 import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -76,7 +78,7 @@ class Comparison(Result, tag="Comparison"):
         title = f"{self.metric} after {self.at[-1]} {self.against}, {self.settings['seeds']} seeds"
         return f"Comparison on {self.settings['problem']}: {title}", rows
 
-    def plot(self, ax: "Axes | None" = None, *, differences: bool = False) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, differences: bool = False) -> Axes:
         """The mean curves, or each method's paired difference from the first."""
         from jsgd.plots.lines import Line, plot_lines
         from jsgd.plots.style import STEP, metric_label

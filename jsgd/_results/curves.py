@@ -1,5 +1,7 @@
 """Mean curves: sampled, and exact."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
@@ -53,7 +55,7 @@ class Run(Result, tag="Run"):
             for name, summary in self.summaries.items()
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each metric's mean, with a 95% interval at each step."""
         from jsgd.plots.lines import Line, plot_metrics
 
@@ -83,7 +85,7 @@ class Expectation(Result, tag="Expectation"):
         return list(self.curves.values()), (tuple(self.steps.tolist()), tuple(self.curves))
 
     @classmethod
-    def tree_unflatten(cls, structure: Tree, curves: list[Floats]) -> "Expectation":
+    def tree_unflatten(cls, structure: Tree, curves: list[Floats]) -> Expectation:
         return cls(np.array(structure[0]), dict(zip(structure[1], curves, strict=True)))
 
     def _table(self) -> tuple[str, Cells]:
@@ -96,7 +98,7 @@ class Expectation(Result, tag="Expectation"):
     def sections(self) -> list[Section]:
         return [Section({"step": self.steps, **self.curves}, {})]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each metric's exact mean."""
         from jsgd.plots.lines import Line, plot_metrics
 

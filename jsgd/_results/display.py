@@ -27,9 +27,8 @@ def labelled_lines(title: str, lines: Cells) -> str:
 def text_table(title: str, rows: Cells) -> str:
     cells = [list(map(shown, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join(
-        [title, *("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)]
-    )
+    lines = ("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in cells)
+    return "\n  ".join([title, *lines])
 
 
 def html_table(title: str, rows: Cells) -> str:

@@ -1,5 +1,7 @@
 """The result of a search for a counterexample."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -102,7 +104,7 @@ class Falsification(Result, tag="Falsification"):
     def sections(self) -> list[Section]:
         return [Section({}, {k: v for k, v in self.to_dict().items() if k != "report"})]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The counterexample's curve beside its bound, or else what was searched."""
         from jsgd.plots.lines import plot_message
 

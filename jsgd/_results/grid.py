@@ -1,5 +1,7 @@
 """The result of a sweep, and the fit of its noise floor."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -63,7 +65,7 @@ class Sweep(Result, tag="Sweep"):
         floors: dict[str, list[float]],
         settings: dict[str, Any],
         versions: dict[str, str],
-    ) -> "Sweep":
+    ) -> Sweep:
         def column(name: str) -> list[Any]:
             values = [plain(cell[name]) for cell in cells]
             return (
@@ -110,7 +112,7 @@ class Sweep(Result, tag="Sweep"):
         rows = zip(*(column.tolist() for column in self.table.values()), strict=True)
         return f"Sweep on {self.settings['problem']}: {title}", [list(self.table), *rows]
 
-    def plot(self, ax: "Axes | None" = None, *, x: str | None = None) -> "Axes":
+    def plot(self, ax: Axes | None = None, *, x: str | None = None) -> Axes:
         """The last mean against the swept name `x`, with one line for each value of the others."""
         from jsgd.plots.floors import plot_floors
 

@@ -1,5 +1,7 @@
 """The theorems that apply to a problem."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING
 
@@ -32,7 +34,7 @@ class Listing:
     bound: Floats
 
     @classmethod
-    def of(cls, claim: Claim, horizon: int) -> "Listing":
+    def of(cls, claim: Claim, horizon: int) -> Listing:
         steps = log_spaced(horizon, 200) if claim.at is None else np.asarray(claim.at)
         steps = steps[steps <= horizon]
         return cls(claim.metric_name, plain(claim.parameters), steps, claim.bound_at(steps))
@@ -77,7 +79,7 @@ class Survey(Result, dict[str, Claim], tag="Survey"):
             for name, one in self.listings.items()
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Figure":
+    def plot(self, ax: Axes | None = None) -> Figure:
         """The bounds: all on `ax`, or in one panel for each quantity. Returns the figure."""
         from jsgd.plots.lines import Line, plot_lines
         from jsgd.plots.style import STEP, panels

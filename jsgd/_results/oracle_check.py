@@ -1,5 +1,7 @@
 """The result of checking a stochastic gradient."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING
 
@@ -53,7 +55,7 @@ class OracleCheck(Result, tag="OracleCheck"):
         }
         return [Section(columns, {k: v for k, v in vars(self).items() if k not in columns})]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The bias in each coordinate, with a 95% interval."""
         from jsgd.plots.lines import Line, plot_lines
 

@@ -1,5 +1,7 @@
 """What is proved of a class of problems."""
 
+from __future__ import annotations
+
 import dataclasses
 import math
 from typing import TYPE_CHECKING
@@ -81,7 +83,7 @@ class WorstCase(Result, tag="WorstCase"):
             for name, curve in self.curves.items()
         ]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Each metric's bound."""
         from jsgd.plots.lines import Line, plot_metrics
 
@@ -196,7 +198,7 @@ class Proof(Result, tag="Proof"):
         columns = {"step": self.steps, "worst": self.worst, "bound": self.bound}
         return [Section(columns, {name: getattr(self, name) for name in names})]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """The class's worst case under the bound, and any counterexample."""
         from jsgd.plots.lines import Line, plot_lines, plot_message
         from jsgd.plots.style import STEP, metric_label

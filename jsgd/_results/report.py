@@ -1,5 +1,7 @@
 """The verdict on a claim, with its evidence."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
@@ -154,7 +156,7 @@ class Report(Result, tag="Report"):
     def __repr__(self) -> str:
         return labelled_lines(*self._table())
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: Axes | None = None) -> Axes:
         """Draws the mean, its band and the bound on `ax`, or on new axes, and returns them."""
         from jsgd.plots.lines import Band, Line, plot_lines, plot_message
         from jsgd.plots.style import MEAN, STEP, metric_label

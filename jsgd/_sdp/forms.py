@@ -19,24 +19,24 @@ class Tracked(NamedTuple):
     size: Floats
 
     @classmethod
-    def of(cls, entries: Floats, is_present: Mask | None = None) -> "Tracked":
+    def of(cls, entries: Floats, is_present: Mask | None = None) -> Tracked:
         is_present = entries != 0 if is_present is None else is_present
         return cls(entries, np.maximum(np.abs(entries), _NO_UNDERFLOW * is_present))
 
     @classmethod
-    def stacked(cls, parts: Sequence["Tracked"]) -> "Tracked":
+    def stacked(cls, parts: Sequence[Tracked]) -> Tracked:
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def plus(self, other: "Tracked", factor: float = 1.0) -> "Tracked":
+    def plus(self, other: Tracked, factor: float = 1.0) -> Tracked:
         return Tracked(self.value + factor * other.value, self.size + abs(factor) * other.size)
 
-    def minus(self, other: "Tracked") -> "Tracked":
+    def minus(self, other: Tracked) -> Tracked:
         return self.plus(other, -1.0)
 
-    def times(self, factor: float | Floats) -> "Tracked":
+    def times(self, factor: float | Floats) -> Tracked:
         return Tracked(factor * self.value, np.abs(factor) * self.size)
 
-    def at(self, rows: Tree) -> "Tracked":
+    def at(self, rows: Tree) -> Tracked:
         return Tracked(self.value[rows], self.size[rows])
 
 
@@ -87,7 +87,7 @@ class Unknowns(NamedTuple):
             entries[:, : len(i)] = u[:, i] * v[:, j] + (i != j) * (u[:, j] * v[:, i])
             return entries
 
-        return Tracked(*map(form, left, right))
+        return Tracked(*map(form, left, right, strict=True))
 
     def square(self, vectors: Tracked) -> Tracked:
         return self.inner(vectors, vectors)

@@ -6,7 +6,7 @@ What they attain is a floor under the worst case.
 import dataclasses
 import functools
 import math
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Vee(NamedTuple):
     x0: Floats
 
 
-Instance: TypeAlias = Bowl | Vee
+type Instance = Bowl | Vee
 
 
 def _reach(question: Question) -> float:
@@ -173,7 +173,7 @@ class Instances:
                     near = near._replace(
                         x0=np.minimum(near.x0, self._vees(near.right, near.left).x0)
                     )
-                    vees = Vee(*map(np.append, vees, near))
+                    vees = Vee(*map(np.append, vees, near, strict=True))
                 values = self._on_vees(vees, step)
                 found.append(_best(values, vees))
                 at = int(np.argmax(values)) % _SLOPES

@@ -42,11 +42,11 @@ class Entries(NamedTuple):
     numbers: Tracked
 
     @classmethod
-    def of(cls, forms: Tracked) -> "Entries":
+    def of(cls, forms: Tracked) -> Entries:
         rows, columns = np.nonzero(forms.size)
         return cls(rows, columns, forms.at((rows, columns)))
 
-    def moved(self, row: int, column: int) -> "Entries":
+    def moved(self, row: int, column: int) -> Entries:
         return Entries(self.rows + row, self.columns + column, self.numbers)
 
 

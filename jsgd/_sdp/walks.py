@@ -6,14 +6,14 @@ A vector is a combination of unknown vectors. Values of F are unknown too, and n
 import enum
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
 from jsgd._core.types import Floats
 from jsgd._sdp.questions import Question, Tilt
 
-Vector: TypeAlias = tuple[tuple[int, Fraction], ...]  # each unknown's number, and its coefficient
+type Vector = tuple[tuple[int, Fraction], ...]  # each unknown's number, and its coefficient
 ZERO_VECTOR: Vector = ()
 UNBOUNDED = -1  # in place of the number of a value
 
@@ -78,7 +78,7 @@ class Frame(NamedTuple):
             {value: role for value, role in values[::-1] if value is not None and value >= 0},
         )
 
-    def renamed(self, readout: Floats, centring: Floats) -> "Frame":
+    def renamed(self, readout: Floats, centring: Floats) -> Frame:
         """With what it carries as the first unknowns."""
         vectors, values = self.carried()
         units = {vector: ((k, Fraction(1)),) for k, vector in enumerate(vectors)} | {(): ()}

@@ -27,12 +27,12 @@ class Wealth(NamedTuple):
     logs: Floats
 
     @classmethod
-    def of(cls, payoffs: Floats) -> "Wealth":
+    def of(cls, payoffs: Floats) -> Wealth:
         # Lowering a payoff keeps the test valid, so a NaN counts as the worst one.
         payoffs = np.clip(np.nan_to_num(payoffs, nan=-1.0), -1.0, _LARGEST_PAYOFF)
         return cls(np.stack([np.log1p(stake * payoffs).sum(axis=-1) for stake in STAKES], -1))
 
-    def merge(self, other: "Wealth") -> "Wealth":
+    def merge(self, other: Wealth) -> Wealth:
         return Wealth(self.logs + other.logs)
 
     def wins(self, alpha: float) -> Mask:
@@ -52,17 +52,17 @@ class Bet(NamedTuple):
     unit: Floats
 
     @classmethod
-    def above(cls, level: Floats) -> "Bet":
+    def above(cls, level: Floats) -> Bet:
         """That the mean of non-negative values exceeds a positive `level`."""
         return cls(level, level)
 
     @classmethod
-    def below(cls, level: Floats, limit: Floats) -> "Bet":
+    def below(cls, level: Floats, limit: Floats) -> Bet:
         """That the mean of values that never exceed `limit` is under `level`."""
         with np.errstate(invalid="ignore"):
             return cls(level, level - limit)
 
-    def select(self, rows: Selection) -> "Bet":
+    def select(self, rows: Selection) -> Bet:
         return Bet(self.level[rows], self.unit[rows])
 
     def wealth(self, values: Floats) -> Wealth:

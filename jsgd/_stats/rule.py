@@ -58,7 +58,7 @@ class Thresholds(NamedTuple):
     def asserted(self) -> Mask:
         return self.bound < np.inf
 
-    def select(self, rows: Selection) -> "Thresholds":
+    def select(self, rows: Selection) -> Thresholds:
         return Thresholds(*(field[rows] for field in self))  # type: ignore[arg-type]
 
     def beyond_resolution(self, measured: Floats) -> Mask:
@@ -177,7 +177,7 @@ class Sample(NamedTuple):
             self.summary.mean
         )
 
-    def joined(self, other: "Sample") -> "Sample":
+    def joined(self, other: Sample) -> Sample:
         """With the steps of both, in order."""
         order = np.argsort(np.concatenate([self.thresholds.steps, other.thresholds.steps]))
         return jax.tree.map(lambda *parts: np.concatenate(parts)[order], self, other)

@@ -20,7 +20,7 @@ class Summary(NamedTuple):
     max: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Summary":
+    def of(cls, values: Floats) -> Summary:
         """Summarises over the last axis."""
         with np.errstate(all="ignore"):
             low, high = values.min(axis=-1), values.max(axis=-1)
@@ -31,7 +31,7 @@ class Summary(NamedTuple):
             spread = scale * np.sqrt(np.einsum("...i,...i", deviations, deviations))
         return cls(np.full(mean.shape, values.shape[-1]), mean, spread, low, high)
 
-    def merge(self, other: "Summary") -> "Summary":
+    def merge(self, other: Summary) -> Summary:
         seeds = self.seeds + other.seeds
         share = other.seeds / seeds
         with np.errstate(all="ignore"):
@@ -42,7 +42,7 @@ class Summary(NamedTuple):
         low, high = np.minimum(self.min, other.min), np.maximum(self.max, other.max)
         return Summary(seeds, mean, spread, low, high)
 
-    def select(self, index: Any) -> "Summary":
+    def select(self, index: Any) -> Summary:
         return Summary(*(field[index] for field in self))
 
     @property

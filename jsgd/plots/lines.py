@@ -40,12 +40,12 @@ class Line(NamedTuple):
     is_bound: bool = False
 
     @classmethod
-    def with_interval(cls, label: str, x: np.ndarray, mean: Floats, stderr: Floats) -> "Line":
+    def with_interval(cls, label: str, x: np.ndarray, mean: Floats, stderr: Floats) -> Line:
         with np.errstate(all="ignore"):
             return cls(label, x, mean, Band(mean - Z95 * stderr, mean + Z95 * stderr))
 
     @classmethod
-    def bound(cls, label: str, steps: Steps, bound: Floats) -> "Line":
+    def bound(cls, label: str, steps: Steps, bound: Floats) -> Line:
         shown = np.isfinite(drawable(bound))
         return cls(label, steps[shown], bound[shown], None, bool(shown.mean() >= 0.5), True)
 

@@ -113,7 +113,7 @@ class Analysis:
         # Of one draw, where a formula gives it.
         return None
 
-    def reweighted(self, weights: Floats | float) -> "Analysis":
+    def reweighted(self, weights: Floats | float) -> Analysis:
         # For rows drawn with probabilities 1/(n·weights).
         other = copy.copy(self)
         other.weights = weights
@@ -121,11 +121,11 @@ class Analysis:
             vars(other).pop(name, None)
         return other
 
-    def leaving(self, domain: Domain) -> "Analysis":
+    def leaving(self, domain: Domain) -> Analysis:
         # For when this domain is replaced.
         return self
 
-    def with_penalty(self) -> "Analysis":
+    def with_penalty(self) -> Analysis:
         # For when a non-smooth term is added.
         return self
 

@@ -130,7 +130,7 @@ class ProblemClass:
         vars(self)["c_min"] = self.frontier and self.frontier.c_min
 
     @classmethod
-    def of(cls, problem: Problem) -> "ProblemClass":
+    def of(cls, problem: Problem) -> ProblemClass:
         """All problems with this one's constants, and with a domain if it has one.
 
         Args:
@@ -164,7 +164,7 @@ class ProblemClass:
         )
 
     @property
-    def constants(self) -> "ProblemClass":
+    def constants(self) -> ProblemClass:
         """Itself: it has the attributes of a problem's constants."""
         return self
 
@@ -203,13 +203,13 @@ class ProblemClass:
         return Frontier(c[0], lambda value: float(np.interp(value, c, sigma2)))
 
     @property
-    def within_pl(self) -> "ProblemClass":
+    def within_pl(self) -> ProblemClass:
         # Its strongly convex part, if it has only PL. The programs see that at the iterates alone.
         if (self.pl or 0) <= (self.mu or 0):
             return self
         return dataclasses.replace(self, convex=True, mu=self.pl)
 
-    def with_l1(self, strength: float) -> "ProblemClass":
+    def with_l1(self, strength: float) -> ProblemClass:
         """The class with any convex term, of which this is one."""
         return dataclasses.replace(self, penalised=True)
 

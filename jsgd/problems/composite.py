@@ -1,5 +1,7 @@
 """The minimiser of F + ψ over a domain. Its certificate does not rely on how it was found."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import math
@@ -99,7 +101,7 @@ def _tangent(version: Hashable, objective: Objective, x: Params) -> tuple[jax.Ar
     return objective.value(x), objective.full_grad(x)
 
 
-def is_a_prox(problem: "Parts") -> bool:
+def is_a_prox(problem: Parts) -> bool:
     """Whether (x − prox(x))/η is a subgradient of ψ, between pairs of points at many scales."""
     if is_traced(problem):
         return True
@@ -128,7 +130,7 @@ def is_a_prox(problem: "Parts") -> bool:
         return not np.any(under - values[None] > 1e-6 * (sizes + np.abs(values)[None]))
 
 
-def _minorant(problem: "Parts", parts: _Composite, version: Hashable) -> Minorant | None:
+def _minorant(problem: Parts, parts: _Composite, version: Hashable) -> Minorant | None:
     analysis = problem.analysis
     if analysis.L is None:
         return analysis.minorant(problem.domain, problem.penalty)
@@ -139,7 +141,7 @@ def _minorant(problem: "Parts", parts: _Composite, version: Hashable) -> Minoran
     return Minorant(x, value, gradient, analysis.mu or 0.0)
 
 
-def _reach(problem: "Parts", found: _Evidence) -> float:
+def _reach(problem: Parts, found: _Evidence) -> float:
     """Bounds the distance to a minimiser."""
     least = problem.analysis.lower_bound
     if problem.penalty is None or least is None:
@@ -148,7 +150,7 @@ def _reach(problem: "Parts", found: _Evidence) -> float:
     return min(problem.domain.diameter, radius + distance(found.y))
 
 
-def _certified(problem: "Parts", version: Hashable) -> Optimum | None:
+def _certified(problem: Parts, version: Hashable) -> Optimum | None:
     parts = to_device(_Composite(problem.objective, problem.penalty, problem.domain))
     if (under := _minorant(problem, parts, version)) is None:
         return None
@@ -179,7 +181,7 @@ def _certified(problem: "Parts", version: Hashable) -> Optimum | None:
     )
 
 
-def _shared_with_the_penalty(problem: "Parts", free: Optimum) -> Optimum | None:
+def _shared_with_the_penalty(problem: Parts, free: Optimum) -> Optimum | None:
     """A point that minimises both F and ψ minimises their sum."""
     penalty, domain, x = to_device((problem.penalty, problem.domain, free.x))
     if free.x is None or free.lower is None or distance(prox_of(penalty, domain, x, 1.0), free.x):
@@ -188,7 +190,7 @@ def _shared_with_the_penalty(problem: "Parts", free: Optimum) -> Optimum | None:
     return CompositeOptimum(free.x, free.lower + value, free.upper + value, free.x_error)
 
 
-def composite_optimum(problem: "Parts", version: Hashable) -> Optimum | None:
+def composite_optimum(problem: Parts, version: Hashable) -> Optimum | None:
     """None if F is not known to be convex, or if the certificate stays wide."""
     known = None
     if problem.penalty is None or problem.analysis.L is None:

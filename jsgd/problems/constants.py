@@ -1,10 +1,12 @@
 """The constants of one problem, with its batch size, domain and start."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math
 from collections.abc import Callable, Collection, Hashable, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -25,9 +27,6 @@ from jsgd.problems.starts import Mean, mean_at_start
 
 if TYPE_CHECKING:
     from jsgd.problems.parts import Parts
-
-
-T = TypeVar("T")
 
 
 class Constant(NamedTuple):
@@ -97,7 +96,7 @@ class Constants:
     Unknown ones are `None`. Those that need x* raise `NoMinimiserError` if there is none.
     """
 
-    def __init__(self, problem: "Parts") -> None:
+    def __init__(self, problem: Parts) -> None:
         self._problem = problem
         self._analysis = problem.analysis
         self._ball = problem.domain.enclosing_ball
@@ -115,7 +114,7 @@ class Constants:
         if problem.start is not None and problem.start.supplied is not None:
             self.supplied += ("the moments of the start",)
 
-    def _following_the_user(self, name: str, compute: Callable[[Hashable], T]) -> T:
+    def _following_the_user[T](self, name: str, compute: Callable[[Hashable], T]) -> T:
         """Computed again only if one of the user's functions has changed."""
         problem = self._problem
         version = problem.version()

@@ -32,7 +32,7 @@ class Domain(Node, abc.ABC):
         """The nearest point of the set, as a pure JAX function."""
 
     @property
-    def enclosing_ball(self) -> "Ball":
+    def enclosing_ball(self) -> Ball:
         """A ball that holds the set. The bounds on the noise are taken over it."""
         return Ball(math.inf)
 
@@ -98,7 +98,7 @@ class Ball(Domain):
         return onto_ball(x, self.radius, self.center)
 
     @property
-    def enclosing_ball(self) -> "Ball":
+    def enclosing_ball(self) -> Ball:
         return self
 
     def contains(self, x: Params) -> bool:
@@ -128,7 +128,7 @@ class Box(Domain):
     upper: Params
 
     @classmethod
-    def like(cls, x: Params, lower: Params, upper: Params) -> "Box":
+    def like(cls, x: Params, lower: Params, upper: Params) -> Box:
         box = cls(_limits("lower", lower, x), _limits("upper", upper, x))
         if not is_traced(box):
             box._check_leaves()
@@ -177,7 +177,7 @@ class Simplex(Domain):
     center: Params
 
     @classmethod
-    def like(cls, x: Params) -> "Simplex":
+    def like(cls, x: Params) -> Simplex:
         size = optax.tree.size(x)
         return cls(jax.tree.map(lambda leaf: np.full(np.shape(leaf), 1 / size), x))
 

@@ -24,7 +24,7 @@ class Origin(Node):
     numbers: dict[str, Tree]
     settings: tuple[tuple[str, Hashable], ...] = static(default=())
 
-    def with_penalty(self) -> "Origin":
+    def with_penalty(self) -> Origin:
         """What was supplied about the minimiser is about F alone."""
         if self.build is not _of_supplied:
             return self

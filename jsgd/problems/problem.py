@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import ParamSpec
 
 import jax
 import numpy as np
@@ -22,8 +21,6 @@ from jsgd.problems.starts import DrawnStart, is_drawn, one_draw, supplied_spread
 
 MAX_BATCH = 2**24
 
-P = ParamSpec("P")
-
 
 @jax.tree_util.register_pytree_node_class
 class Problem(Parts):
@@ -34,7 +31,7 @@ class Problem(Parts):
     built from.
     """
 
-    def minibatch(self, size: int, replace: bool = True) -> "Problem":
+    def minibatch(self, size: int, replace: bool = True) -> Problem:
         """Each step averages `size` gradients; with `replace=False`, those of distinct rows.
 
         Reshuffling and importance sampling are kept.
@@ -50,7 +47,7 @@ class Problem(Parts):
         """
         return self._resized(size, bool(replace))
 
-    def with_batch_size(self, size: int) -> "Problem":
+    def with_batch_size(self, size: int) -> Problem:
         """Another batch size, sampled in the same way.
 
         Args:
@@ -63,11 +60,11 @@ class Problem(Parts):
         """
         return self._resized(size, None)
 
-    def _resized(self, size: int, replace: bool | None) -> "Problem":
+    def _resized(self, size: int, replace: bool | None) -> Problem:
         size = checks.integer("the batch size", size, 1, MAX_BATCH)
         return dataclasses.replace(self, sampler=self.sampler.resized(size, self.rows, replace))
 
-    def full_batch(self) -> "Problem":
+    def full_batch(self) -> Problem:
         """Exact gradients, so that SGD becomes gradient descent. A step costs every row.
 
         >>> import jsgd
@@ -79,7 +76,7 @@ class Problem(Parts):
             raise ValueError("full_batch needs F itself: pass value= to problems.stochastic")
         return self._with_sampler(self.sampler.replaced_by(FullBatch(batch=self.rows or 1)))
 
-    def reshuffled(self, once: bool = False) -> "Problem":
+    def reshuffled(self, once: bool = False) -> Problem:
         """Passes through the rows in a new random order each epoch, or with `once`, in one that
         each seed keeps. Such samples are not unbiased given the past.
 
@@ -93,7 +90,7 @@ class Problem(Parts):
         """
         return self._in_epochs("shuffled once" if once else "reshuffled")
 
-    def in_order(self) -> "Problem":
+    def in_order(self) -> Problem:
         """Passes through the rows as they are given, again and again.
 
         >>> import jsgd
@@ -103,7 +100,7 @@ class Problem(Parts):
         """
         return self._in_epochs("in order")
 
-    def importance_sampled(self, importance: Data = None) -> "Problem":
+    def importance_sampled(self, importance: Data = None) -> Problem:
         """Draws each row with a probability proportional to `importance`, and reweights its
         gradient to stay unbiased. The default is the row's smoothness, or else its norm.
 
@@ -124,11 +121,11 @@ class Problem(Parts):
             raise checks.refuse("importance", "above 0 for every row", shares.min())
         return self.sampled_by(Importance.proportional_to(shares, self.batch_size))
 
-    def _in_epochs(self, order: Order) -> "Problem":
+    def _in_epochs(self, order: Order) -> Problem:
         self._rows("passing through the data")
         return self.sampled_by(Epochs(order)).minibatch(self.batch_size)
 
-    def sampled_by(self, sampler: Sampler) -> "Problem":
+    def sampled_by(self, sampler: Sampler) -> Problem:
         """Rows are picked by a `Sampler` of your own, with its batch size.
 
         Args:
@@ -144,7 +141,7 @@ class Problem(Parts):
             checks.number("variance_factor", beta, "from 0 to 1, or None", lambda v: 0 <= v <= 1)
         return self._with_sampler(self.sampler.replaced_by(sampler))
 
-    def across(self, workers: Data) -> "Problem":
+    def across(self, workers: Data) -> Problem:
         """Several workers, each with its own batch. A method gets their mean gradient, and each
         one's through `worker_grads`. The noise constants stay those of one worker.
 
@@ -159,13 +156,13 @@ class Problem(Parts):
         """
         return self._with_sampler(shared_among(self.sampler.of_one_worker, workers, self.rows))
 
-    def _with_sampler(self, sampler: Sampler) -> "Problem":
+    def _with_sampler(self, sampler: Sampler) -> Problem:
         problem = dataclasses.replace(self, sampler=sampler)
         if problem.is_traced or np.array_equal(sampler.row_weights, self.sampler.row_weights):
             return problem
         return dataclasses.replace(problem, analysis=self.analysis.reweighted(sampler.row_weights))
 
-    def on(self, domain: Domain | Callable[[Params], Params]) -> "Problem":
+    def on(self, domain: Domain | Callable[[Params], Params]) -> Problem:
         """The problem over a convex set of your own. The drivers project after every update.
 
         Args:
@@ -189,7 +186,7 @@ class Problem(Parts):
         moved = chosen.project if is_traced((chosen, self.x0)) else chosen.nearest
         return dataclasses.replace(problem, x0=moved(self.x0))
 
-    def on_box(self, lower: Params, upper: Params) -> "Problem":
+    def on_box(self, lower: Params, upper: Params) -> Problem:
         """The problem over lower ≤ x ≤ upper. A start that you did not choose is moved into it.
 
         Args:
@@ -206,7 +203,7 @@ class Problem(Parts):
         )
         return self.on(Box.like(self.x0, *limits))
 
-    def on_simplex(self) -> "Problem":
+    def on_simplex(self) -> Problem:
         """The problem over x ≥ 0 with Σxⱼ = 1. A start that you did not choose is moved onto it.
 
         >>> import jsgd
@@ -215,7 +212,7 @@ class Problem(Parts):
         """
         return self.on(Simplex.like(self.x0))
 
-    def on_ball(self, radius: float, center: Params = None) -> "Problem":
+    def on_ball(self, radius: float, center: Params = None) -> Problem:
         """The problem over ‖x − center‖ ≤ radius. The drivers project after every update.
 
         Args:
@@ -230,7 +227,7 @@ class Problem(Parts):
         center = None if center is None else self.point("center", center)
         return self.on(Ball(checks.positive("radius", radius), center))
 
-    def with_l1(self, strength: float) -> "Problem":
+    def with_l1(self, strength: float) -> Problem:
         """Adds strength·‖x‖₁, for a proximal method. x*, F* and the gap are those of the sum, and
         the other constants those of the smooth part.
 
@@ -244,7 +241,7 @@ class Problem(Parts):
         """
         return self._with_penalty(L1(checks.non_negative("strength", strength)))
 
-    def with_penalty(self, value: Function, prox: Prox) -> "Problem":
+    def with_penalty(self, value: Function, prox: Prox) -> Problem:
         """Adds a convex term ψ of your own, as `with_l1` does.
 
         Args:
@@ -267,7 +264,7 @@ class Problem(Parts):
             )
         return problem
 
-    def _with_penalty(self, penalty: Penalty) -> "Problem":
+    def _with_penalty(self, penalty: Penalty) -> Problem:
         if self.penalty is not None:
             raise ValueError(
                 f"a problem takes one non-smooth term; this has {self.penalty}. Give with_penalty "
@@ -276,7 +273,7 @@ class Problem(Parts):
         problem = dataclasses.replace(self, penalty=penalty, analysis=self.analysis.with_penalty())
         return dataclasses.replace(problem, origin=self.origin and self.origin.with_penalty())
 
-    def starting_at(self, x: Params, *, mean: Params = None, covariance: Data = None) -> "Problem":
+    def starting_at(self, x: Params, *, mean: Params = None, covariance: Data = None) -> Problem:
         """The same problem from another start. If that is drawn, R² and Δ₀ are expectations.
 
         Args:
@@ -322,7 +319,7 @@ def as_problem(problem: object) -> Problem:
     return problem.built()
 
 
-def constructor(build: Callable[P, Problem]) -> Callable[P, Problem]:
+def constructor[**P](build: Callable[P, Problem]) -> Callable[P, Problem]:
     """Lets the keyword `x0` be a function of a key."""
 
     @functools.wraps(build)

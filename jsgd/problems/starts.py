@@ -1,5 +1,7 @@
 """A start that is drawn for each seed."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -51,7 +53,7 @@ class Mean(NamedTuple):
     is_estimated: bool
 
 
-def spread_at_start(problem: "Parts") -> Spread | None:
+def spread_at_start(problem: Parts) -> Spread | None:
     """Where it is supplied or proved. Projecting on a domain would change it."""
     start = problem.start
     if start is None or problem.domain.is_restrictive:
@@ -60,7 +62,7 @@ def spread_at_start(problem: "Parts") -> Spread | None:
         return start.supplied or spread_of(lambda k: start.draw(k, problem.objective, problem.x0))
 
 
-def _at_draws(problem: "Parts", function: Callable[[Params], jax.Array], work: int) -> Floats:
+def _at_draws(problem: Parts, function: Callable[[Params], jax.Array], work: int) -> Floats:
     start: DrawnStart = problem.start  # type: ignore[assignment]
     domain: Domain = to_device(problem.domain)
     count = int(np.clip(2 ** int(math.log2(_NUMBERS_READ / work)), _FEWEST_DRAWS, _MOST_DRAWS))
@@ -75,7 +77,7 @@ def _at_draws(problem: "Parts", function: Callable[[Params], jax.Array], work: i
 
 
 def mean_at_start(
-    problem: "Parts", function: Callable[[Params], jax.Array], work: int, is_quadratic: bool
+    problem: Parts, function: Callable[[Params], jax.Array], work: int, is_quadratic: bool
 ) -> Mean:
     """Exact for a quadratic if the moments are known, and else an upper confidence limit.
 
@@ -95,7 +97,7 @@ def mean_at_start(
     return Mean(float(values.mean() + margin), True)
 
 
-def supplied_spread(problem: "Parts", mean: Params, covariance: Data) -> Spread:
+def supplied_spread(problem: Parts, mean: Params, covariance: Data) -> Spread:
     """Refuses moments that the draws contradict."""
     flat = np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(problem.point("mean", mean))])
     root = positive_semidefinite("covariance", covariance, len(flat)).root()

@@ -6,12 +6,12 @@ import inspect
 import math
 import re
 from collections.abc import Callable, Mapping
-from typing import Generic, NamedTuple, ParamSpec
+from typing import NamedTuple
 
 import numpy as np
 
 from jsgd._core import checks
-from jsgd._core.closures import is_users
+from jsgd._core.closures import is_users, signature_of
 from jsgd._core.curves import Proved
 from jsgd._core.hypotheses import Hypotheses, UnmetError
 from jsgd.claims import Claim, last_bound
@@ -19,7 +19,6 @@ from jsgd.problems.classes import as_problem_or_class
 from jsgd.problems.problem import Problem
 from jsgd.theorems.tools import crossing_step
 
-P = ParamSpec("P")
 NaturalStep = Callable[[Problem, int], float | None]
 Arguments = Callable[..., Mapping[str, object]]
 STEP_NAMES = ("step_size", "theta", "schedule", "eta", "learning_rate", "lr")
@@ -31,7 +30,7 @@ class StepLimit(NamedTuple):
     remark: str = ""  # why there is no figure
 
 
-class Theorem(Generic[P]):
+class Theorem[**P]:
     """What `theorem` makes of a function. It is called in the same way."""
 
     __name__: str
@@ -49,7 +48,7 @@ class Theorem(Generic[P]):
         self._title = title
         self._natural_step = natural_step
         self._arguments = arguments or self._usual_arguments
-        self._signature = inspect.signature(function)
+        self._signature = signature_of(function)
         _, *self._parameters = self._signature.parameters.values()
         self.name = getattr(function, "__name__", title)
         self.takes_step = any(parameter.name in STEP_NAMES for parameter in self._parameters)
@@ -151,7 +150,7 @@ def _short(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def theorem(
+def theorem[**P](
     name: str, *, natural_step: NaturalStep | None = None, arguments: Arguments | None = None
 ) -> Callable[[Callable[P, Claim | None]], Theorem[P]]:
     """Decorates a function from a problem and parameters to a `Claim`.

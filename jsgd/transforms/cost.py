@@ -33,7 +33,7 @@ class Cost(NamedTuple):
     round_every: Scalar | None = None
 
     @classmethod
-    def of(cls, **counts: Any) -> "Cost":
+    def of(cls, **counts: Any) -> Cost:
         """With every field an array, as a state's leaves should be."""
         return jax.tree.map(lambda count: jnp.asarray(count, float), cls(**counts))
 

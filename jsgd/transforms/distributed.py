@@ -57,7 +57,7 @@ class LocalState(NamedTuple):
     method: MethodState
     cost: Cost
 
-    def prepared(self, params: Params, workers: int = 0, **ignored: object) -> "LocalState":
+    def prepared(self, params: Params, workers: int = 0, **ignored: object) -> LocalState:
         if not workers:
             return self
         iterates, method = _copies((params, self.method), workers)
@@ -136,7 +136,7 @@ class FeedbackState(NamedTuple):
     method: MethodState
     compressor: MethodState
 
-    def prepared(self, params: Params, workers: int = 1, **ignored: object) -> "FeedbackState":
+    def prepared(self, params: Params, workers: int = 1, **ignored: object) -> FeedbackState:
         return _copies(jax.tree.map(lambda leaf: leaf[0], self), workers)
 
 

@@ -109,7 +109,7 @@ class LooplessState(NamedTuple):
     wait: jax.Array  # the steps until the anchor moves
     cost: Cost
 
-    def redrawn(self, key: jax.Array) -> "LooplessState":
+    def redrawn(self, key: jax.Array) -> LooplessState:
         """With its next coin tossed afresh, for a mean that is conditional on the past alone."""
         is_due = (self.t == 0) | jax.random.bernoulli(key, self.cost.pass_chance)
         return self._replace(wait=jnp.where(is_due, 0.0, 1.0))
@@ -199,7 +199,7 @@ class SAGAState(NamedTuple):
 
     def prepared(
         self, params: Params, row_table: GradientTable | None = None, **ignored: object
-    ) -> "SAGAState":
+    ) -> SAGAState:
         """The state with its table filled. The drivers call this before the first step."""
         if row_table is None:
             raise ValueError("saga needs a problem that samples from rows of data")

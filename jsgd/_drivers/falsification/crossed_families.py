@@ -6,7 +6,6 @@ Every problem has its free minimiser at or near 0, and keeps its shapes as its n
 import itertools
 import math
 from collections.abc import Sequence
-from typing import TypeAlias
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from jsgd._drivers.falsification.small_families import (
     three_rows,
 )
 
-Cell: TypeAlias = dict[str, Tree]
+type Cell = dict[str, Tree]
 _SIZE, _MANY_ROWS = 30, 100
 _QUIET: Cell = {"law": None, "noise": 0.0, "chance": 0.5, "back": 0.0, "sign": 1}
 _NOISES: dict[str, Cell] = {

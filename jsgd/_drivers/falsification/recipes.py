@@ -36,7 +36,7 @@ class Recipe:
     calls: tuple[tuple[str, tuple[Tree, ...], dict[str, Tree]], ...] = ()
     root: str = "jsgd.problems"
 
-    def call(self, name: str, *args: object, **kwargs: object) -> "Recipe":
+    def call(self, name: str, *args: object, **kwargs: object) -> Recipe:
         call = (name, _tidy(args), {k: _tidy(v) for k, v in kwargs.items()})
         return Recipe((*self.calls, call), self.root)
 

@@ -1,13 +1,13 @@
 """Ranges of parameters, as coordinates in the unit interval."""
 
 import dataclasses
-import inspect
 import math
 import numbers
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from jsgd._core import checks
+from jsgd._core.closures import signature_of
 from jsgd.theorems.decorator import STEP_NAMES
 
 # Worst cases tend to sit at the end of a range, so each end gets this share of the coordinate.
@@ -67,7 +67,7 @@ Dimension = Interval | Choice
 
 def _is_count(function: Callable[..., Any], name: str, ends: Sequence[Any]) -> bool:
     """Whole ends mean whole numbers, except for a step size or a parameter declared a float."""
-    parameter = inspect.signature(function).parameters.get(name)
+    parameter = signature_of(function).parameters.get(name)
     real = name in _REAL_NAMES or (
         parameter is not None and parameter.annotation in (float, "float")
     )
@@ -99,7 +99,7 @@ def dimensions(function: Callable[..., Any], ranges: Mapping[str, Any]) -> dict[
 
 def check_parameters(theorem: Callable[..., object], names: Iterable[str]) -> None:
     try:
-        inspect.signature(theorem).bind(None, **dict.fromkeys(names))
+        signature_of(theorem).bind(None, **dict.fromkeys(names))
     except TypeError as error:
         raise ValueError(
             f"ranges must give the theorem's parameters after the problem; {error}"

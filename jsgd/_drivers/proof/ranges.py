@@ -1,13 +1,13 @@
 """Proofs at points spread over ranges of a class's constants and a theorem's parameters."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.closures import signature_of
 from jsgd._core.exports import plain
 from jsgd._core.types import KeyLike, Progress
 from jsgd._drivers.falsification.candidates import Evaluator, Values
@@ -73,7 +73,7 @@ def points_in(
     if not isinstance(ranges, Mapping):
         raise checks.refuse("ranges", "a dict such as {'L': 1.0, 'step_size': (0.1, 1)}", ranges)
     given = {k: v if isinstance(v, tuple | list | range) else [v] for k, v in ranges.items()}
-    own = inspect.signature(theorem).parameters
+    own = signature_of(theorem).parameters
     of_class = {k: v for k, v in given.items() if k in KEYWORDS and k not in own}
     of_class = {k: tuple(map(float, v)) if isinstance(v, tuple) else v for k, v in of_class.items()}
     spaces = (

@@ -30,7 +30,7 @@ class Error(NamedTuple):
     root: Floats | float = 0.0
     offset: Floats | float = 0.0
 
-    def plus(self, other: "Error") -> "Error":
+    def plus(self, other: Error) -> Error:
         return Error(self.root + other.root, self.offset + other.offset)
 
     def added_to(self, y: Floats | float) -> Floats:

@@ -113,7 +113,7 @@ def spread_of(function: Callable[[jax.Array], Tree]) -> Spread | None:
     standard, unravel = ravel_pytree(zeros)
 
     def of_standard(flat: jax.Array) -> jax.Array:
-        return run(key, *map(_within, unravel(flat), limits))[0]
+        return run(key, *map(_within, unravel(flat), limits, strict=True))[0]
 
     moments = of_standard(standard), jax.jacfwd(of_standard)(standard).T
     return Spread(*(np.array(part, np.float64) for part in moments))

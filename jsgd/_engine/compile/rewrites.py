@@ -32,7 +32,7 @@ def _summed_axes(eqn: Any) -> tuple[int, int] | None:
 
 def _terms(axes: tuple[int, int], first: jax.Array, second: jax.Array) -> jax.Array:
     """Of such a product, along the first axis."""
-    first, second = map(jnp.moveaxis, (first, second), axes, (0, 0))
+    first, second = map(jnp.moveaxis, (first, second), axes, (0, 0), strict=True)
     left = jnp.expand_dims(first, range(first.ndim, first.ndim + second.ndim - 1))
     return left * jnp.expand_dims(second, range(1, first.ndim))
 

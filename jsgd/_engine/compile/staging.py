@@ -80,7 +80,7 @@ class Staged(Node):
         text = re.sub(r"0x[0-9a-f]+", "", repr(self.program.signature))
         return digest(self.constants, text)
 
-    def repeats(self, other: "Staged") -> bool:
+    def repeats(self, other: Staged) -> bool:
         """Whether a second trace of one function gave the same function of the same numbers."""
         if self.program is not other.program:  # a callback may be a fresh closure
             return self.fingerprint == other.fingerprint

@@ -42,7 +42,7 @@ class Totals(NamedTuple):
     diverged: int
     first: Divergence | None
 
-    def merge(self, other: "Totals") -> "Totals":
+    def merge(self, other: Totals) -> Totals:
         merged = tuple(a.merge(b) for a, b in zip(self.statistics, other.statistics, strict=True))
         first = min(filter(None, (self.first, other.first)), default=None)
         return Totals(merged, self.diverged + other.diverged, first)
@@ -63,7 +63,7 @@ class GroupState(NamedTuple):
     def statistics(self) -> tuple[Any, ...]:
         return jax.tree.map(lambda *pieces: np.concatenate(pieces), *map(tuple, self.parts))
 
-    def on_host(self) -> "GroupState":
+    def on_host(self) -> GroupState:
         state = [np.asarray(leaf) for leaf in without_keys(self.state)]
         return self._replace(state=state, parts=[self.statistics()] if self.parts else [])
 

@@ -47,7 +47,7 @@ class Skeleton:
     leaves: tuple[Any, ...]  # None where a parameter goes
 
     @classmethod
-    def of(cls, model: Tree) -> "Skeleton":
+    def of(cls, model: Tree) -> Skeleton:
         leaves, structure = jax.tree.flatten(_as_tree(model))
         masked = jax.tree.map(_without_settings, _as_tree(model), is_leaf=_is_equinox_layer)
         trained = [_is_parameter(*entry) for entry in jax.tree.leaves_with_path(masked)]

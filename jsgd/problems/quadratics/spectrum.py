@@ -27,7 +27,7 @@ class Spectrum(NamedTuple):
     basis: Floats | None = None  # eigenvectors as columns; None for the coordinate axes
 
     @classmethod
-    def of(cls, matrix: Floats) -> "Spectrum":
+    def of(cls, matrix: Floats) -> Spectrum:
         return cls(*np.linalg.eigh(matrix)) if matrix.ndim == 2 else cls(matrix)
 
     def into_basis(self, vector: Floats) -> Floats:

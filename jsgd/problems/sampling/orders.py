@@ -111,7 +111,7 @@ class Importance(Sampler):
         return found and (Batch(found[0], self.weights[found[0]]), found[1])
 
     @classmethod
-    def proportional_to(cls, importance: Floats, batch: int) -> "Importance":
+    def proportional_to(cls, importance: Floats, batch: int) -> Importance:
         # Whole shares of 2³², so that the weights undo the true probabilities exactly.
         rows = len(importance)
         shares = 1 + np.floor(importance / importance.sum() * (2**32 - 2 * rows)).astype(np.int64)

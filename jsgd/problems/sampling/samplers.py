@@ -87,7 +87,7 @@ class Sampler(Node, abc.ABC):
         return 1
 
     @property
-    def of_one_worker(self) -> "Sampler":
+    def of_one_worker(self) -> Sampler:
         return self
 
     @property
@@ -100,7 +100,7 @@ class Sampler(Node, abc.ABC):
         # Where each worker has its own rows, as [worker, row]: the batches that give its F.
         return None
 
-    def replaced_by(self, other: "Sampler") -> "Sampler":
+    def replaced_by(self, other: Sampler) -> Sampler:
         return other
 
     @property
@@ -112,7 +112,7 @@ class Sampler(Node, abc.ABC):
         # Of each row's loss, whenever it is drawn.
         return 1.0
 
-    def resized(self, batch: int, rows: int | None, replace: bool | None = None) -> "Sampler":
+    def resized(self, batch: int, rows: int | None, replace: bool | None = None) -> Sampler:
         # Without `replace`, rows repeat within a batch only if they did before.
         if replace is False:
             raise checks.refuse("replace", f"True when sampling by {self}", replace)
