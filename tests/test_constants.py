@@ -137,19 +137,10 @@ def test_the_certificate_is_narrow_and_no_other_solver_beats_it(name, l2, ball):
 def test_minimisers_match_scikit_learn_on_real_data():
     features, labels = jsgd.datasets.load("breast_cancer", standardize=True)
     alpha = 0.1 * len(labels)
-    shared = {"fit_intercept": False, "tol": 1e-10}
-    for build, rival in [
-        (
-            problems.logistic,
-            sklearn.linear_model.LogisticRegression(
-                alpha=alpha, solver="newton-cholesky", **shared
-            ),
-        ),
-        (
-            problems.hinge,
-            sklearn.svm.LinearSVC(C=1 / alpha, loss="hinge", max_iter=10**6, **shared),
-        ),
-    ]:
+    logistic = sklearn.linear_model.LogisticRegression(alpha=alpha, solver="newton-cholesky")
+    hinge = sklearn.svm.LinearSVC(C=1 / alpha, loss="hinge", max_iter=10**6)
+    for build, rival in [(problems.logistic, logistic), (problems.hinge, hinge)]:
+        rival.set_params(fit_intercept=False, tol=1e-10)
         ours = build(features, labels, l2=0.1).constants.x_star
         np.testing.assert_allclose(ours, rival.fit(features, labels).coef_[0], atol=1e-6)
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -96,11 +95,6 @@ def _lipschitz(
 
 def _of_model(model: LinearModel, name: str, x0: Params = None) -> Problem:
     model = on_host(model)
-    if not is_traced(model):
-        checks.non_negative("l2", model.l2)
-        numbers = jax.tree.leaves((model.features, model.offsets))
-        if not all(np.isfinite(array).all() for array in numbers):
-            raise ValueError("the data must be finite, and labels must take two distinct values")
     description, start = _start(name, model.features, model.l2, x0)
     analysis = TracedAnalysis() if is_traced(model) else LipschitzAnalysis(model)
     source = Origin(_of_model, {"model": model}, (("name", name),))

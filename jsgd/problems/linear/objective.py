@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jsgd._core import checks
 from jsgd._core.types import Array, Floats, Scalar
 from jsgd._core.xla import materialised, unfused
 from jsgd.problems.linear.losses import Loss
@@ -57,6 +58,11 @@ class LinearModel(RowObjective):
     offsets: Floats | None
     l2: float
     link: Loss
+
+    def _check_leaves(self) -> None:
+        checks.non_negative("l2", self.l2)
+        if not all(np.isfinite(a).all() for a in jax.tree.leaves((self.features, self.offsets))):
+            raise ValueError("the data must be finite, and labels must take two distinct values")
 
     @property
     def rows(self) -> int:

@@ -69,7 +69,8 @@ class Solver:
         if self._may_have_no_minimiser and (self.A @ best).max() > _SATURATED_MARGIN:
             self._refuse_separable()
         if not smooth and self._has_run_away(best, scale):
-            points, more = zip(*self._tethered_path(scale), strict=True)
+            tether = float(np.linalg.norm(self.design.dense) / scale) ** 2 / self.design.rows
+            points, more = zip(*self._path(scale, _WIDTHS, tether), strict=True)
             near = min(reversed(points), key=self._value)
             floor = max(0.0, *(self._dual_value(slopes, near) for slopes in (*seen, *more)))
             if found := self._certified(near, floor, start):
@@ -96,23 +97,18 @@ class Solver:
         is_free = self.l2 == 0 and not self.ball.bounded
         return is_free and (self.design.magnitudes @ np.abs(x)).max() > _RUNAWAY * scale
 
-    def _tethered_path(self, scale: float) -> Iterator[tuple[Floats, Floats]]:
-        """With an l2 term that shrinks with the smoothing, so that it ends at a short minimiser."""
-        stiffness = np.linalg.norm(self.design.dense) ** 2 / (self.design.rows * scale**2)
-        x = self.center
-        for width in scale * 0.1 ** np.arange(_WIDTHS):
-            x, slopes = dataclasses.replace(self, l2=width * stiffness)._newton(x, width)
-            yield x, slopes
-
-    def _path(self, scale: float, widths: int) -> Iterator[tuple[Floats, Floats]]:
-        """Points and slopes that come ever nearer to the solution."""
+    def _path(
+        self, scale: float, widths: int, tether: float = 0.0
+    ) -> Iterator[tuple[Floats, Floats]]:
+        """Points and slopes that come ever nearer to the solution. A `tether` adds an l2 term that
+        shrinks with the smoothing, so that they end at a short minimiser."""
         is_kinked = self.loss.max_curvature is None
         if is_kinked and self.l2 and not self.ball.bounded and self.design.is_large:
             yield from interior_path(self.loss, self.design, self.b, self.l2, scale)
             return
         x = self.center
         for width in scale * 0.1 ** np.arange(widths):
-            x, slopes = self._newton(x, width)
+            x, slopes = dataclasses.replace(self, l2=self.l2 + width * tether)._newton(x, width)
             yield x, slopes
 
     def _value(self, x: Floats) -> float:
