@@ -12,6 +12,8 @@ import jsgd
 from jsgd._engine.keys import with_seed_in_keys
 from jsgd.problems.sampling.randomness import sample_at
 
+pytestmark = pytest.mark.slow
+
 BY_RATE = """adabelief adadelta adafactor adagrad adam adamax adamaxw adamw adan amsgrad fromage
     lamb lars lion nadam nadamw novograd optimistic_adam_v2 optimistic_gradient_descent radam
     rmsprop rprop sgd sign_sgd signum sm3 yogi"""

@@ -24,6 +24,7 @@ def test_every_theorem_is_listed_with_one_outline_and_its_page_is_current():
     assert [name for name, entry in CATALOGUE.items() if page.statement(entry) not in text] == []
 
 
+@pytest.mark.slow
 def test_every_theorem_holds_and_none_is_vacuous():
     result = CliRunner().invoke(app, "verify --all --json --no-plot", catch_exceptions=False)
     outcomes = [(report["verdict"], report["vacuous"]) for report in json.loads(result.stdout)]
@@ -35,6 +36,7 @@ def short_attack(theorem, name):
 
 
 @pytest.mark.parametrize("name", CATALOGUE)
+@pytest.mark.slow
 def test_a_short_attack_finds_nothing_and_would_break_a_lowered_bound(name):
     result = short_attack(CATALOGUE[name], name)
     assert result.outcome == "none found", str(result)

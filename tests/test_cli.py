@@ -20,6 +20,7 @@ def run(tmp_path, monkeypatch):
     return lambda line: CliRunner().invoke(app, line.split(), catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_with_no_arguments_the_four_theorems_hold(run, tmp_path):
     result = run("verify --json")
     reports = json.loads(result.stdout)

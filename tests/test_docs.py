@@ -44,6 +44,7 @@ EXAMPLES = {examples(page): page for page in reversed(PAGES) if any(examples(pag
 
 
 @pytest.mark.parametrize(("code", "commands"), EXAMPLES, ids=EXAMPLES.values())
+@pytest.mark.slow
 def test_examples_run(code, commands, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(compile(code, "the page", "exec"), {"__name__": "__main__"})
@@ -52,6 +53,7 @@ def test_examples_run(code, commands, tmp_path, monkeypatch):
         assert result.exit_code == 0, result.output
 
 
+@pytest.mark.slow
 def test_the_training_loops_run_on_two_devices(tmp_path):
     """They choose the devices, so they need a process of their own."""
     blocks = re.findall(r"^```py\n(.*?)^```", PAGES["docs/pipelines.md"], re.DOTALL | re.MULTILINE)

@@ -15,6 +15,8 @@ from helpers import SIGMAS, assert_fit_for_a_paper, in_computer_modern
 
 import jsgd
 
+pytestmark = pytest.mark.slow
+
 FOLDER = Path(__file__).parent.parent / "experiments"
 
 

@@ -178,6 +178,7 @@ BROKEN = {
 
 
 @pytest.mark.parametrize("name", BROKEN)
+@pytest.mark.slow
 def test_a_false_promise_is_found(name):
     build, message = BROKEN[name]
     with pytest.raises(ValueError, match=message):

@@ -29,6 +29,7 @@ def test_each_planted_error_is_false_by_its_own_counterexample(name, x64):
     assert jsgd.verify(theorem(witness, **parameters), seeds=0).outcome == "violated (exact)"
 
 
+@pytest.mark.slow
 def test_theorem_2_as_printed_is_refuted_near_nine_eighths():
     result = jsgd.falsify(printed_theorem_2, {"theta": (0.1, 10)})
     assert result.found
@@ -38,6 +39,7 @@ def test_theorem_2_as_printed_is_refuted_near_nine_eighths():
 
 
 @pytest.mark.parametrize("name", CORRECT)
+@pytest.mark.slow
 def test_nothing_is_found_against_the_correct_theorems(name):
     result = jsgd.falsify(*CORRECT[name], evaluations=300, families=SMALL)
     assert (result.found, result.outcome) == (False, "none found")
@@ -55,6 +57,7 @@ def textbook(problem, share):
 
 
 @pytest.mark.parametrize("key", range(6))
+@pytest.mark.slow
 def test_rounding_at_a_step_of_one_over_l_accuses_nobody(key):
     options = {"families": ["quadratic", "two_curvatures"], "steps": 50, "evaluations": 200}
     assert (

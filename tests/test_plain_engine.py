@@ -44,6 +44,7 @@ def drawn(rng):
 
 
 @pytest.mark.parametrize("case", range(10))
+@pytest.mark.slow
 def test_the_engines_agree_on_every_seed(case):
     rng = np.random.default_rng(case)
     problem, method = drawn(rng)

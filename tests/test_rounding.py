@@ -22,6 +22,7 @@ BOTH_WAYS = pytest.mark.parametrize("exact", [True, False], ids=["recursion", "r
 
 
 @pytest.mark.parametrize("number", range(16))
+@pytest.mark.slow
 def test_random_claims_get_no_wrong_verdict(number):
     """A false alarm needs a sampled mean that is 5% low or 20% high, far rarer than α = 0.05."""
     assert verdicts.trial(number)[1] == []

@@ -17,6 +17,8 @@ from jsgd._core import memory
 from jsgd._engine.ensemble import Ensemble
 from jsgd._engine.run import checkpoints, planning
 
+pytestmark = pytest.mark.slow
+
 UNIT = jsgd.problems.quadratic([1.0, 2.0], noise=1.0)
 JOB = """
 import json, os, sys, jax, optax, jsgd

@@ -58,6 +58,7 @@ def rerun(result, theorem):
         (sub_gaussian_tail, {"u": (1.0, 12.0)}, "rare and large"),
     ],
 )
+@pytest.mark.slow
 def test_an_error_that_simple_problems_hide_is_caught_and_explained(theorem, ranges, special):
     result = jsgd.falsify(theorem, ranges, steps=100)
     assert any(special in trait for trait in result.special), str(result)
@@ -145,6 +146,7 @@ def test_discrete_noise_has_its_atoms_with_their_chances():
 
 
 @pytest.mark.parametrize("key", range(4))
+@pytest.mark.slow
 def test_a_narrow_band_of_a_parameter_shuts_out_no_cell(key):
     def theorem(problem, theta):
         return Claim(

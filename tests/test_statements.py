@@ -213,6 +213,7 @@ def test_an_epoch_is_refused():
         jsgd.verify(contraction(ROWS.reshuffled(), 0.1))
 
 
+@pytest.mark.slow
 def test_falsify_searches_the_states():
     ranges = {"step_size": (0.01, 10), "noise": [0.9]}
     result = jsgd.falsify(contraction, ranges, steps=20, evaluations=100)
