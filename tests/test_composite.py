@@ -212,3 +212,19 @@ def test_a_sphere_and_a_start_outside_a_hidden_constraint_are_refused():
     problem = problems.quadratic([1.0], x_star=[-3.0])
     with pytest.raises(ValueError, match="constraint in your prox"):
         problem.with_penalty(jnp.sum, lambda x, s: jnp.maximum(x - s, 0)).constants.initial_gap  # noqa: B018
+
+
+@pytest.mark.parametrize("width", [0.1, 1.0, 1e4])
+@pytest.mark.parametrize("seed", range(4))
+def test_dependent_columns_in_a_box_match_a_linear_program(seed, width):
+    rng = np.random.default_rng(seed)
+    A, y = rng.normal(size=(30, 6)), rng.choice([-1.0, 1.0], 30)
+    A[:, 1], A[:, 3] = A[:, 0], 3 * A[:, 2] - A[:, 4]
+    program = scipy.optimize.linprog(
+        np.repeat([0, 1 / 30], [6, 30]),
+        np.block([[A, -np.eye(30)], [-A, -np.eye(30)]]),
+        np.append(y, -y),
+        bounds=[(-width, width)] * 6 + [(0, None)] * 30,
+    )
+    found = problems.absolute(A, y).on_box(-width, width).constants.f_star
+    assert found == pytest.approx(program.fun, abs=2e-6)

@@ -226,3 +226,13 @@ def test_an_inapplicable_claim_has_no_method_to_run():
 
 def test_a_theorem_can_go_to_another_process():
     assert pickle.loads(pickle.dumps(theorems.fixed_step)) is theorems.fixed_step
+
+
+def test_a_subclass_may_be_generic():
+    class Cube[T](problems.Domain):
+        half: T
+
+        def project(self, x):
+            return jnp.clip(x, -self.half, self.half)
+
+    assert Cube[float](1.0).project(3.0) == 1

@@ -192,7 +192,7 @@ def test_supplied_constants_do_not_outlive_their_data(change):
 
 @pytest.mark.parametrize("is_wide", [True, False])
 def test_supplied_constants_stay_with_their_data(is_wide):
-    data = np.random.default_rng(0).normal(size=(4, 7))
+    data = np.random.default_rng(0).normal(size=(4, 7)).astype(float if is_wide else np.float32)
     with jax.enable_x64(is_wide):
         stack = jax.jit(lambda problem: problem)(jax.vmap(about_its_mean)(data))
     assert jax.tree.map(lambda a: a[2], stack).constants.x_star == pytest.approx(
@@ -200,3 +200,33 @@ def test_supplied_constants_stay_with_their_data(is_wide):
     )
     again = jax.jit(lambda problem: problem)(about_its_mean(data[2]))
     assert again.constants.mu == 1
+
+
+@pytest.mark.parametrize("change", [lambda a: a + 30, np.float32])
+def test_supplied_constants_do_not_outlive_a_change_that_float32_hides(change):
+    before = about_its_mean(1.7e9 + np.array([1.0, 3.0, 5.0]))
+    after = jax.tree.map(lambda a: change(a) if np.shape(a) == (3,) else a, before)
+    assert after.constants.f_star is None
+
+
+def test_a_float32_pipeline_keeps_the_supplied_minimum_and_accuses_nobody():
+    with jax.enable_x64(False):
+        gap = jax.jit(lambda p: jsgd.trajectory(p, jsgd.sgd(0.5), 0, steps=1, record=1)["gap"][0])
+        assert gap(about_its_mean(np.array([0.1, 0.3])).full_batch()) == pytest.approx(0.005, 1e-4)
+        for shift in np.linspace(0, 1, 9):
+            data = np.float32([1.25, 3.5, 5.0 + shift]).astype(float)
+            problem = jax.jit(lambda p: p)(about_its_mean(data).full_batch())
+            claim = jsgd.Claim(problem, jsgd.sgd(0.5), lambda t: 20 * 0.3**t)
+            assert jsgd.verify(claim, steps=60).verdict != "violated"
+
+
+def test_a_supplied_minimiser_does_not_outlive_its_domain():
+    def on_the_edge(data):
+        problem = problems.finite_sum(lambda x, z: (x - z) ** 2, data, x0=0.0, x_star=1.5)
+        return problem.on_ball(1.5)
+
+    data = np.array([1.0, 5.0])
+    leaves, structure = jax.tree.flatten(on_the_edge(data))
+    assert structure.unflatten(leaves).constants.x_star == 1.5
+    assert structure.unflatten([*leaves[:-1], 10.0]).constants.x_star is None
+    assert jax.jit(lambda data: on_the_edge(data).on_ball(10.0))(data).constants.x_star is None

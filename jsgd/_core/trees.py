@@ -28,6 +28,7 @@ class Node:
     """
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "__init__" in vars(cls):
             raise TypeError(f"{cls.__name__} must annotate its fields, and define no __init__")
         fields = dataclasses.fields(dataclasses.dataclass(frozen=True, eq=False)(cls))  # type: ignore[arg-type]

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jsgd._core.trees import Node, is_traced, static, without_keys
+from jsgd._core.seals import seal_of
+from jsgd._core.trees import Node, is_traced, static
 from jsgd._core.types import Function, Tree
 from jsgd.problems.analysis import Analysis
 from jsgd.problems.custom.supplied import SuppliedAnalysis
+from jsgd.problems.domains import Domain
 from jsgd.problems.objective import Objective, Optimum
 from jsgd.problems.tracing import TracedAnalysis
-
-_MIXER = np.uint32(0x9E3779B1)
 
 
 class Origin(Node):
@@ -24,11 +24,34 @@ class Origin(Node):
     numbers: dict[str, Tree]
     settings: tuple[tuple[str, Hashable], ...] = static(default=())
 
-    def with_penalty(self) -> Origin:
-        """What was supplied about the minimiser is about F alone."""
+    @property
+    def has_supplied(self) -> bool:
         if self.build is not _of_supplied:
+            return False
+        is_convex = dict(self.settings)["convex"]
+        return bool(self.numbers["given"] or is_convex) or self.numbers["x_star"] is not None
+
+    def without_supplied(self) -> Origin:
+        if not self.has_supplied:
             return self
-        return dataclasses.replace(self, numbers=self.numbers | {"given": {}, "x_star": None})
+        return supplied_origin(
+            str(dict(self.settings)["name"]), self.numbers["objective"], {}, None
+        )
+
+    def seal(self, domain: Domain) -> Tree:
+        """Of the data and the domain, which is all that supplied constants are about."""
+        return seal_of((self.numbers["objective"], domain)) if self.has_supplied else None
+
+    def held_to(self, seal: Tree, domain: Domain) -> Origin:
+        """Without what was supplied, if the seal is broken. Under a trace, that becomes NaN."""
+        if (now := self.seal(domain)) is None:
+            return self
+        supplied = {name: self.numbers[name] for name in ("given", "x_star")}
+        if is_traced((now, seal, supplied)):  # a caller's float32 does not break it
+            marked = jax.tree.map(lambda a: jnp.where(now[0] == seal[0], a, jnp.nan), supplied)
+            return dataclasses.replace(self, numbers=self.numbers | marked)
+        is_marked = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(supplied))
+        return self if np.array_equal(now, seal) and not is_marked else self.without_supplied()
 
     def built(self) -> Tree:
         return self.build(**self.numbers, **dict(self.settings))
@@ -57,36 +80,13 @@ def _of_a_users_kind(objective: Objective, before: _Built) -> _Built:
     return _Built(before.name, on_host(objective), Analysis())
 
 
-def _seal(objective: Objective) -> Tree:
-    """24 bits of a hash of its numbers. As a leaf, it can be traced, stacked and made float32."""
-    xp: Tree = jnp if is_traced(objective) else np
-    total = xp.zeros(1, np.uint32)
-    for leaf in jax.tree.leaves(without_keys(objective)):
-        with np.errstate(over="ignore"):
-            words = xp.asarray(leaf).astype(np.float32).ravel().view(np.uint32)
-        places = 2 * xp.arange(len(words), dtype=np.uint32) + 1
-        total = (total + xp.sum((words ^ words >> 15) * places, dtype=np.uint32)) * _MIXER
-    return (total[0] >> 8).astype(np.float32)
-
-
 def _of_supplied(
-    objective: Objective,
-    given: dict[str, Tree],
-    x_star: Tree,
-    seal: Tree,
-    name: str,
-    convex: bool | None,
+    objective: Objective, given: dict[str, Tree], x_star: Tree, name: str, convex: bool | None
 ) -> _Built:
-    """What was supplied is about the data that was sealed with it, and no other."""
-    is_intact = seal is None or seal == _seal(objective)
-    if is_traced((objective, given, x_star, seal)):
-        given, x_star = jax.tree.map(lambda a: jnp.where(is_intact, a, jnp.nan), (given, x_star))
+    if is_traced((objective, given, x_star)):
         f_star = given.get("f_star")
-        numbers = {"objective": objective, "given": given, "x_star": x_star, "seal": seal}
-        source = Origin(_of_supplied, numbers, (("name", name), ("convex", convex)))
+        source = supplied_origin(name, objective, given | {"convex": convex}, x_star)
         return _Built(name, objective, TracedAnalysis(Optimum(x_star, f_star, f_star)), source)
-    if not is_intact:
-        return _Built(name, on_host(objective), SuppliedAnalysis({}, None))
     analysis = SuppliedAnalysis(given | {"convex": convex}, on_host(x_star))
     return _Built(name, on_host(objective), analysis)
 
@@ -103,10 +103,9 @@ def supplied_origin(
     name: str, objective: Objective, given: dict[str, Tree], x_star: Tree
 ) -> Origin:
     numbers = {key: value for key, value in given.items() if key != "convex" and value is not None}
-    seal = _seal(objective) if given or x_star is not None else None
     return Origin(
         _of_supplied,
-        {"objective": objective, "given": numbers, "x_star": x_star, "seal": seal},
+        {"objective": objective, "given": numbers, "x_star": x_star},
         (("name", name), ("convex", given.get("convex"))),
     )
 

@@ -75,19 +75,23 @@ class Parts:
             (self.objective, self.sampler, self.domain, self.penalty)
         )
 
-    @functools.cached_property
-    def _origin_of_own(self) -> Origin:
-        return origin_of_own(self.name, self.objective, self.analysis)
-
     def tree_flatten(self) -> tuple[tuple[Tree, ...], None]:
-        source = vars(self).get("_source") or self.origin or self._origin_of_own
-        return (source, *(getattr(self, name) for name in _SETTING)), None
+        known = vars(self)
+        sealed: tuple[Origin, Tree] | None
+        if "_source" in known:
+            sealed = known["_source"], known["_seal"]
+        elif (sealed := known.get("_sealed")) is None:
+            source = self.origin or origin_of_own(self.name, self.objective, self.analysis)
+            sealed = source, source.seal(self.domain)
+            if not is_traced(sealed):  # the seal reads all the data
+                known["_sealed"] = sealed
+        return (*sealed, *(getattr(self, name) for name in _SETTING)), None
 
     @classmethod
     def tree_unflatten(cls, structure: None, children: tuple[Tree, ...]) -> Self:
         # The leaves may be placeholders, or a stack, so nothing is built until it is needed.
         problem = object.__new__(cls)
-        vars(problem).update(zip(("_source", *_SETTING), children, strict=True))
+        vars(problem).update(zip(("_source", "_seal", *_SETTING), children, strict=True))
         return problem
 
     def built(self) -> Self:
@@ -97,7 +101,7 @@ class Parts:
         if (known := vars(self).get("_built")) is not None:
             return known
         setting = {name: on_host(getattr(self, name)) for name in _SETTING}
-        made = vars(self)["_source"].built()
+        made = vars(self)["_source"].held_to(vars(self)["_seal"], self.domain).built()
         if hasattr(made, "x0") and np.shape(made.x0) != np.shape(self.x0):
             raise ValueError("this is a stack of problems; vmap over it, or index its leaves")
         analysis = made.analysis

@@ -174,11 +174,12 @@ class Problem(Parts):
         [0.0, 2.0]
         """
         is_function = callable(domain) and not isinstance(domain, Domain | type)
-        analysis = (
-            self.analysis.leaving(self.domain) if self.domain.is_restrictive else self.analysis
-        )
         chosen: Tree = Projected(domain) if is_function else domain  # type: ignore[arg-type]
-        problem = dataclasses.replace(self, domain=chosen, analysis=analysis)
+        problem = dataclasses.replace(self, domain=chosen)
+        if self.domain.is_restrictive:
+            source = self.origin and self.origin.without_supplied()
+            analysis = self.analysis.leaving(self.domain)
+            problem = dataclasses.replace(problem, analysis=analysis, origin=source)
         if is_function and not is_a_prox(problem):
             raise checks.refuse("domain", "the Euclidean projection on a convex set", domain)
         if not self.x0_is_default or isinstance(chosen, Ball):
@@ -271,7 +272,7 @@ class Problem(Parts):
                 "the sum of the two, and its proximal map."
             )
         problem = dataclasses.replace(self, penalty=penalty, analysis=self.analysis.with_penalty())
-        return dataclasses.replace(problem, origin=self.origin and self.origin.with_penalty())
+        return dataclasses.replace(problem, origin=self.origin and self.origin.without_supplied())
 
     def starting_at(self, x: Params, *, mean: Params = None, covariance: Data = None) -> Problem:
         """The same problem from another start. If that is drawn, R² and Δ₀ are expectations.

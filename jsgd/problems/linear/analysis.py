@@ -13,6 +13,7 @@ from jsgd._core.types import Floats
 from jsgd.problems.analysis import Analysis, Frontier, SlopeLimit
 from jsgd.problems.domains import EVERYWHERE, Ball, Box, Domain, Everywhere, Simplex
 from jsgd.problems.linear.design import Design
+from jsgd.problems.linear.losses import Logistic
 from jsgd.problems.linear.objective import LinearModel
 from jsgd.problems.linear.solver import Solver
 from jsgd.problems.objective import Minorant, Optimum
@@ -197,7 +198,8 @@ class LipschitzAnalysis(Analysis):
         if not isinstance(domain, Box | Simplex) or domain.diameter == math.inf:
             return super().optimum(domain)
         # The ball around it is slower to solve on than the set itself, and seldom the answer.
-        free = self.minimum_everywhere()
+        has_one = self._l2 > 0 or not isinstance(self._loss, Logistic)
+        free = self.minimum_on_ball(Ball(math.inf)) if has_one else None
         return free if free is not None and domain.contains(free.x) else None
 
     def minimum_on_ball(self, ball: Ball) -> Optimum | None:
