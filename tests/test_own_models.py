@@ -207,3 +207,12 @@ def test_unrolled_products_give_the_gradient_and_its_derivative(batch, x64):
 
     found, expected = (jax.jit(jax.value_and_grad(f))(0.01) for f in (ours, by_hand))
     np.testing.assert_allclose(found, expected, rtol=1e-10)
+
+
+def test_a_product_over_an_empty_axis_is_zero():
+    def loss(x, row):
+        return jnp.sum((x + row[:0] @ jnp.zeros((0, 2))) ** 2)
+
+    problem = problems.finite_sum(loss, np.ones((3, 2)), x0=np.ones(2))
+    path = jsgd.trajectory(problem, jsgd.sgd(0.25), 0, steps=1, record=1)
+    assert path["value"][0] == pytest.approx(0.5)

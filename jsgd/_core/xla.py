@@ -12,7 +12,7 @@ from jsgd._core.types import Function, Tree
 
 Options = dict[str, str | int]
 
-_MOST_UNROLLED = 16
+MOST_UNROLLED = 16
 FOR_TILES: Options = {
     # The first pass copies the terms of any sum of more than 32. The second splits operations
     # among threads, but every core already has a tile.
@@ -85,7 +85,7 @@ materialised = unfused(jax.lax.optimization_barrier)
 
 def sum_of_rows(array: Tree) -> Tree:
     """Over the first axis. A short sum is unrolled, so that it vectorises along each row."""
-    if len(array) > _MOST_UNROLLED:
+    if len(array) > MOST_UNROLLED:
         return array.sum(axis=0)
     return functools.reduce(operator.add, list(array))
 

@@ -8,11 +8,10 @@ import jax.numpy as jnp
 from jax.extend import core
 
 from jsgd._core.types import Function, Tree
-from jsgd._core.xla import materialised, sum_of_rows
+from jsgd._core.xla import MOST_UNROLLED, materialised, sum_of_rows
 from jsgd._engine.compile import jaxprs
 
 _TINY = 32  # entries of a matrix, up to which XLA's batched product is mostly overhead
-_SHORT = 16
 
 
 def _replaced(eqn: Any, function: Function) -> Any:
@@ -50,7 +49,8 @@ def as_a_sum(eqn: Any) -> Any:
 def as_outer_products(eqn: Any) -> Any:
     """A product over a short axis, such as a weight's gradient over a small batch. For a tile of
     seeds, XLA's library takes several times as long to pack these matrices as to multiply them."""
-    if (axes := _summed_axes(eqn)) is None or eqn.invars[0].aval.shape[axes[0]] > _SHORT:
+    axes = _summed_axes(eqn)
+    if axes is None or not 0 < eqn.invars[0].aval.shape[axes[0]] <= MOST_UNROLLED:
         return eqn
     return _replaced(eqn, lambda *operands: materialised(sum_of_rows(_terms(axes, *operands))))
 
