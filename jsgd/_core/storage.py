@@ -21,6 +21,10 @@ from jsgd._core.exports import write_atomically
 from jsgd._core.types import PathLike
 
 VERSION = 1
+# Marks for a dataclass's fields.
+OPTIONAL = {"optional": True}  # left out of a file while it is empty
+UNSAVED = {"saved": False}
+UNEXPORTED = {"exported": False}  # saved, but no part of JSON
 _TYPES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
 
@@ -36,12 +40,11 @@ def stored[T: type](tag: str) -> Callable[[T], T]:
     return register
 
 
-def is_saved(field: dataclasses.Field[Any], owner: object) -> bool:
-    """An optional field is left out while it is empty."""
-    if field.metadata.get("optional"):
+def _is_saved(field: dataclasses.Field[Any], owner: object) -> bool:
+    if field.metadata == OPTIONAL:
         value = getattr(owner, field.name)
         return isinstance(value, np.ndarray) or bool(value)
-    return field.metadata.get("saved", True)
+    return field.metadata != UNSAVED
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -49,7 +52,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         if isinstance(value, enum.Enum):
             fields = {"value": value.value}
         elif dataclasses.is_dataclass(value):
-            names = (f.name for f in dataclasses.fields(value) if is_saved(f, value))
+            names = (f.name for f in dataclasses.fields(value) if _is_saved(f, value))
             fields = {name: getattr(value, name) for name in names}
         else:
             fields = value._asdict()

@@ -1,7 +1,5 @@
 """The verbs that every result has."""
 
-from __future__ import annotations
-
 import abc
 import dataclasses
 from typing import TYPE_CHECKING
@@ -51,7 +49,7 @@ class Result(abc.ABC):
         return {
             f.name: _plain(getattr(self, f.name))
             for f in fields
-            if f.metadata.get("saved", True) and f.metadata.get("exported", True)
+            if f.metadata not in (storage.UNSAVED, storage.UNEXPORTED)
         }
 
     def to_json(self, path: PathLike | None = None) -> str:

@@ -1,12 +1,11 @@
 """The result of a search for a counterexample."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from jsgd._core.exports import Section
+from jsgd._core.storage import OPTIONAL, UNSAVED
 from jsgd._core.types import Tree
 from jsgd._results.base import Result
 from jsgd._results.display import Cells, html_code, labelled_lines, with_code
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-_OPTIONAL = {"optional": True}
 _REASONS_SHOWN = 6
 
 
@@ -41,7 +39,7 @@ class Falsification(Result, tag="Falsification"):
     theorem: str
     found: bool
     tightness: float = float("nan")
-    claim: Claim | None = dataclasses.field(default=None, metadata={"saved": False})
+    claim: Claim | None = dataclasses.field(default=None, metadata=UNSAVED)
     step: int | None = None
     family: str | None = None
     parameters: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -50,9 +48,9 @@ class Falsification(Result, tag="Falsification"):
     remark: str = ""
     families: list[str]
     applicable: list[str]
-    coverage: dict[str, str] = dataclasses.field(default_factory=dict, metadata=_OPTIONAL)
-    shut_out: dict[str, list[str]] = dataclasses.field(default_factory=dict, metadata=_OPTIONAL)
-    special: list[str] = dataclasses.field(default_factory=list, metadata=_OPTIONAL)
+    coverage: dict[str, str] = dataclasses.field(default_factory=dict, metadata=OPTIONAL)
+    shut_out: dict[str, list[str]] = dataclasses.field(default_factory=dict, metadata=OPTIONAL)
+    special: list[str] = dataclasses.field(default_factory=list, metadata=OPTIONAL)
     evaluated: int
     seconds: float
     settings: dict[str, Any]

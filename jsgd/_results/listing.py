@@ -1,7 +1,5 @@
 """The theorems that apply to a problem."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import TYPE_CHECKING
 

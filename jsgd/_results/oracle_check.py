@@ -1,7 +1,5 @@
 """The result of checking a stochastic gradient."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import TYPE_CHECKING
 

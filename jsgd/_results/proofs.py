@@ -1,7 +1,5 @@
 """What is proved of a class of problems."""
 
-from __future__ import annotations
-
 import dataclasses
 import math
 from typing import TYPE_CHECKING
@@ -10,6 +8,7 @@ import numpy as np
 
 from jsgd._core import checks
 from jsgd._core.exports import Section
+from jsgd._core.storage import UNEXPORTED, UNSAVED
 from jsgd._core.types import Floats, Mask, Steps, Tree
 from jsgd._results.base import Result
 from jsgd._results.display import Cells, assignments, html_code, labelled_lines, with_code
@@ -22,7 +21,7 @@ from jsgd.problems.problem import Problem
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_FOR_CHECKING = {"exported": False}
+_MOST_MARKED = 8  # steps, past which a figure joins them
 PROVED, REFUTED, UNPROVED = "proved", "refuted", "unproved"
 
 
@@ -45,8 +44,8 @@ class WorstCase(Result, tag="WorstCase"):
     reasons: dict[str, str]
     seconds: float
     versions: dict[str, str]
-    questions: dict[str, Question] = dataclasses.field(metadata=_FOR_CHECKING)
-    certificates: dict[str, list[Certificate]] = dataclasses.field(metadata=_FOR_CHECKING)
+    questions: dict[str, Question] = dataclasses.field(metadata=UNEXPORTED)
+    certificates: dict[str, list[Certificate]] = dataclasses.field(metadata=UNEXPORTED)
 
     def __getitem__(self, name: str) -> Floats:
         return self.curves[checks.one_of("name", name, self.curves)]
@@ -87,7 +86,7 @@ class WorstCase(Result, tag="WorstCase"):
         """Each metric's bound."""
         from jsgd.plots.lines import Line, plot_metrics
 
-        is_joined = len(self.steps) > 8
+        is_joined = len(self.steps) > _MOST_MARKED
         lines = [Line(name, self.steps, y, None, is_joined) for name, y in self.curves.items()]
         return plot_metrics(lines, ax, f"the worst case, at most\n{self.problems}")
 
@@ -132,7 +131,7 @@ class Proof(Result, tag="Proof"):
     ratio: float = math.nan
     step: int | None = None
     potential: Potential | None = None
-    problem: Problem | None = dataclasses.field(default=None, metadata={"saved": False})
+    problem: Problem | None = dataclasses.field(default=None, metadata=UNSAVED)
     code: str = ""
     report: Report | None = None
     points: list[dict[str, Tree]] = dataclasses.field(default_factory=list)
@@ -140,10 +139,8 @@ class Proof(Result, tag="Proof"):
     parameters: dict[str, Tree]
     seconds: float = 0.0
     versions: dict[str, str]
-    question: Question | None = dataclasses.field(default=None, metadata=_FOR_CHECKING)
-    certificates: list[Certificate] = dataclasses.field(
-        default_factory=list, metadata=_FOR_CHECKING
-    )
+    question: Question | None = dataclasses.field(default=None, metadata=UNEXPORTED)
+    certificates: list[Certificate] = dataclasses.field(default_factory=list, metadata=UNEXPORTED)
 
     def __bool__(self) -> bool:
         return self.verdict == PROVED
@@ -206,7 +203,7 @@ class Proof(Result, tag="Proof"):
         title = f"{self.claim}: {self.verdict}\n{self.problems}"
         if not len(self.steps):
             return plot_message(self.reason, ax, title)
-        is_joined = len(self.steps) > 8
+        is_joined = len(self.steps) > _MOST_MARKED
         lines = [Line("worst case, at most", self.steps, self.worst, None, is_joined)]
         if self.report is not None and self.report.exact is not None:
             lines.append(Line("counterexample", self.report.steps, self.report.exact, None, False))

@@ -1,13 +1,12 @@
 """The verdict on a claim, with its evidence."""
 
-from __future__ import annotations
-
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jsgd._core.exports import Section
+from jsgd._core.storage import OPTIONAL
 from jsgd._core.types import Floats, Steps
 from jsgd._engine.run.groups import Divergence
 from jsgd._results.base import Result
@@ -17,7 +16,6 @@ from jsgd._stats.rule import Verdict
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_OPTIONAL = {"optional": True}
 _CURVES = ("mean", "stderr", "quantile", "lower", "upper", "exact", "bound")
 _RUNS_SHOWN = 4
 
@@ -83,11 +81,11 @@ class Report(Result, tag="Report"):
     bound: Floats | None = None
     band_reliable: bool = True
     pathwise: bool = False
-    probability: float | None = dataclasses.field(default=None, metadata=_OPTIONAL)
-    simultaneous: bool = dataclasses.field(default=False, metadata=_OPTIONAL)
-    quantile: Floats | None = dataclasses.field(default=None, metadata=_OPTIONAL)
+    probability: float | None = dataclasses.field(default=None, metadata=OPTIONAL)
+    simultaneous: bool = dataclasses.field(default=False, metadata=OPTIONAL)
+    quantile: Floats | None = dataclasses.field(default=None, metadata=OPTIONAL)
     coverage: dict[str, list[list[int]]] = dataclasses.field(
-        default_factory=dict, metadata=_OPTIONAL
+        default_factory=dict, metadata=OPTIONAL
     )
     seconds: float = 0.0
     settings: dict[str, Any]

@@ -1,10 +1,9 @@
 """`jsgd falsify`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from jsgd._core import exports
 from jsgd._drivers.falsification.driver import falsify
 from jsgd._drivers.falsification.families import FAMILIES
 from jsgd.cli import endings, terminal
@@ -26,20 +25,12 @@ def falsify_command(
 
     Exit status: 0 none found, 1 counterexample, 2 failure, 3 no instance met the hypotheses.
     """
-    with endings.failures(own_file(theorem)), terminal.progress_bar() as bar:
+    with endings.failures(own_file(theorem)):
         function = theorem_of(theorem)
         space = getattr(function, "ranges", {}) | ranges_of(ranges)
-        task = bar.add_task("searching", total=1)
-        options: dict[str, Any] = {
-            "families": family,
-            "steps": steps,
-            "key": key,
-            "evaluations": evaluations,
-        }
         result = falsify(
-            function, space, **options, progress=lambda share: bar.update(task, completed=share)
+            function, space, families=family, steps=steps, key=key, evaluations=evaluations
         )
-        bar.stop()
-        typer.echo(exports.to_json(result.to_dict()) if json else f"{result}\n", nl=False)
+        terminal.print_result(result, json)
     undecided = endings.HOLDS if result.evaluated else endings.UNDECIDED
     raise typer.Exit(endings.VIOLATED if result.found else undecided)

@@ -27,8 +27,8 @@ def prove_command(
 
     Exit status: 0 proved, 1 refuted, 2 failure, 3 unproved or not applicable.
     """
-    with endings.failures(own_file(theorem)), terminal.progress_bar() as bar:
-        terminal.check_writable("--save", save, theorem.rpartition(":")[0] or None)
+    with endings.failures(own_file(theorem)):
+        terminal.check_writable("--save", save, own_file(theorem))
         function = theorem_of(theorem)
         given = ranges_of(ranges)
         usual = usual_ranges(function) if isinstance(function, Theorem) else {}
@@ -39,18 +39,10 @@ def prove_command(
                 "--range must give the class's constants, as in --range L=1 --range variance=0 "
                 "--range initial_distance=1"
             )
-        task = bar.add_task("proving", total=1)
         proof = prove(
-            function,
-            usual | given,
-            steps=steps,
-            tolerance=tolerance,
-            points=points,
-            key=key,
-            progress=lambda share: bar.update(task, completed=share),
+            function, usual | given, steps=steps, tolerance=tolerance, points=points, key=key
         )
-        bar.stop()
-        typer.echo(proof.to_json() if json else f"{proof}\n", nl=False)
+        terminal.print_result(proof, json)
         if save is not None:
             proof.save(save)
     statuses = {PROVED: endings.HOLDS, REFUTED: endings.VIOLATED}

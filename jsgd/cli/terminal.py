@@ -11,6 +11,8 @@ from rich.progress import Progress
 from rich.table import Table
 from rich.text import Text
 
+from jsgd._core.types import PathLike
+from jsgd._results.base import Result
 from jsgd._results.report import Report
 from jsgd._stats.rule import Verdict
 
@@ -44,13 +46,15 @@ def progress_bar() -> Progress:
     return Progress(console=output, transient=True, disable=not output.is_terminal)
 
 
-def check_writable(option: str, path: Path | None, source: str | None = None) -> None:
+def check_writable(option: str, path: Path | None, source: PathLike | None) -> None:
     if path is not None and source is not None and path.resolve() == Path(source).resolve():
-        raise ValueError(
-            f"{option} must not be the data file, which it would replace; got '{path}'"
-        )
+        raise ValueError(f"{option} must not replace the file that is read; got '{path}'")
     if path is not None and (path.is_dir() or not path.resolve().parent.is_dir()):
         raise ValueError(f"{option} must be a file in a folder that exists; got '{path}'")
+
+
+def print_result(result: Result, json: bool) -> None:
+    typer.echo(result.to_json() if json else f"{result}\n", nl=False)
 
 
 def print_reports(reports: Sequence[Report]) -> None:

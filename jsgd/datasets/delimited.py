@@ -105,13 +105,16 @@ def read_table(file: DataFile, layout: Layout, options: Reading) -> Table:
     kept = [k for k in frame if k == goal or k not in {*dropped, *index}]
     cleaned = {k: _cleaned(frame[k], labels[k], k == goal, drops and k != goal) for k in kept}
     frame = pd.DataFrame(cleaned)
-    words, faults = [k for k in frame if k != goal and frame[k].dtype != float], []
+    words = [k for k in frame if k != goal and frame[k].dtype != float]
+    faults = []
     if words and options.text == "error":
         example = frame[words[0]].dropna().iloc[0]
         found = f"columns {', '.join(labels[words[:10]])} hold text, such as {example!r}"
         faults.append(f"{found}. Pass text='one_hot' or text='drop', or see drop= and target=")
     if drops:
-        frame, index, words = frame.drop(columns=words), index + words, []
+        frame = frame.drop(columns=words)
+        index += words
+        words = []
     empty = frame.isna() | frame.isin([np.inf, -np.inf])
     lines = frame.index[empty.any(axis=1)]
     if len(lines) and (options.missing == "error" or len(lines) == len(frame)):

@@ -101,8 +101,8 @@ class DataFile:
         size = lines = 0
         with self._bytes() as file:
             while chunk := file.read(2**22):
-                size = size + len(chunk)
-                lines = lines + chunk.count(b"\n")
+                size += len(chunk)
+                lines += chunk.count(b"\n")
                 if size > MAX_BYTES:
                     raise _too_long()
                 check_size("the data", lines, columns)

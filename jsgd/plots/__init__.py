@@ -1,6 +1,6 @@
 """Figures, and their shared style for your own."""
 
-from jsgd.plots.lines import plot_report, plot_reports
+from jsgd.plots.lines import plot_reports
 from jsgd.plots.style import BOUND, drawable, finish, metric_label, panels, series, step_axis
 
 __all__ = [
@@ -9,7 +9,6 @@ __all__ = [
     "finish",
     "metric_label",
     "panels",
-    "plot_report",
     "plot_reports",
     "series",
     "step_axis",

@@ -105,23 +105,6 @@ class Plottable(Protocol):
     def plot(self, ax: Axes) -> object: ...
 
 
-def plot_report(report: Plottable, ax: Axes | None = None) -> Axes:
-    """Draws any result on `ax`, or on new axes, as its own `plot` does.
-
-    Args:
-        report: a `Report`, or any other result.
-        ax: Matplotlib axes.
-
-    >>> import jsgd
-    >>> result = jsgd.expect(jsgd.problems.quadratic([1.0]), jsgd.sgd(0.5), steps=10)
-    >>> plot_report(result).get_title()
-    'exact expectation'
-    """
-    ax = ax or panels()[1][0]
-    report.plot(ax)
-    return ax
-
-
 def plot_reports(reports: Sequence[Plottable], columns: int | None = None) -> Figure:
     """One panel for each report, or for each of any other results.
 

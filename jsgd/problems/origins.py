@@ -1,5 +1,6 @@
 """A problem's leaves are the numbers that it was built from, so that no constant can go stale."""
 
+import abc
 import dataclasses
 from collections.abc import Hashable
 
@@ -17,48 +18,34 @@ from jsgd.problems.objective import Objective, Optimum
 from jsgd.problems.tracing import TracedAnalysis
 
 
-class Origin(Node):
-    """`build(**numbers, **settings)` has the `name`, `objective`, `analysis` and `origin`."""
-
-    build: Function = static()
-    numbers: dict[str, Tree]
-    settings: tuple[tuple[str, Hashable], ...] = static(default=())
-
-    @property
-    def has_supplied(self) -> bool:
-        if self.build is not _of_supplied:
-            return False
-        is_convex = dict(self.settings)["convex"]
-        return bool(self.numbers["given"] or is_convex) or self.numbers["x_star"] is not None
+class Origin(Node, abc.ABC):
+    @abc.abstractmethod
+    def built(self) -> Tree:
+        """Something with the problem's `name`, `objective`, `analysis` and `origin`."""
 
     def without_supplied(self) -> Origin:
-        if not self.has_supplied:
-            return self
-        return supplied_origin(
-            str(dict(self.settings)["name"]), self.numbers["objective"], {}, None
-        )
+        return self
 
     def seal(self, domain: Domain) -> Tree:
-        """Of the data and the domain, which is all that supplied constants are about."""
-        return seal_of((self.numbers["objective"], domain)) if self.has_supplied else None
+        """Of all that supplied constants are about, if there are any."""
+        return None
 
     def held_to(self, seal: Tree, domain: Domain) -> Origin:
         """Without what was supplied, if the seal is broken. Under a trace, that becomes NaN."""
-        if (now := self.seal(domain)) is None:
-            return self
-        supplied = {name: self.numbers[name] for name in ("given", "x_star")}
-        if is_traced((now, seal, supplied)):  # a caller's float32 does not break it
-            marked = jax.tree.map(lambda a: jnp.where(now[0] == seal[0], a, jnp.nan), supplied)
-            return dataclasses.replace(self, numbers=self.numbers | marked)
-        is_marked = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(supplied))
-        return self if np.array_equal(now, seal) and not is_marked else self.without_supplied()
+        return self
+
+
+class BuiltIn(Origin):
+    build: Function = static()
+    arguments: dict[str, Tree]
+    settings: tuple[tuple[str, Hashable], ...] = static(default=())
 
     def built(self) -> Tree:
-        return self.build(**self.numbers, **dict(self.settings))
+        return self.build(**self.arguments, **dict(self.settings))
 
 
-def origin(build: Function, **numbers: Tree) -> Origin:
-    return Origin(build, numbers)
+def origin(build: Function, **arguments: Tree) -> Origin:
+    return BuiltIn(build, arguments)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,45 +56,68 @@ class _Built:
     origin: Origin | None = dataclasses.field(default=None, compare=False)
 
 
-def _of_a_users_kind(objective: Objective, before: _Built) -> _Built:
-    """Their analysis is about the numbers that it was made for, and no others."""
-    if is_traced(objective):
-        return _Built(before.name, objective, TracedAnalysis())
-    structures = {jax.tree.structure(one) for one in (objective, before.objective)}
-    pairs = zip(*map(jax.tree.leaves, (objective, before.objective)), strict=False)
-    if len(structures) == 1 and all(np.array_equal(*pair) for pair in pairs):
-        return before
-    return _Built(before.name, on_host(objective), Analysis())
+class _OwnKind(Origin):
+    """A user's analysis is about the numbers that it was made for, and no others."""
+
+    objective: Objective
+    before: _Built = static()
+
+    def built(self) -> _Built:
+        objective, before = self.objective, self.before
+        if is_traced(objective):
+            return _Built(before.name, objective, TracedAnalysis())
+        structures = {jax.tree.structure(one) for one in (objective, before.objective)}
+        pairs = zip(*map(jax.tree.leaves, (objective, before.objective)), strict=False)
+        if len(structures) == 1 and all(np.array_equal(*pair) for pair in pairs):
+            return before
+        return _Built(before.name, on_host(objective), Analysis())
 
 
-def _of_supplied(
-    objective: Objective, given: dict[str, Tree], x_star: Tree, name: str, convex: bool | None
-) -> _Built:
-    if is_traced((objective, given, x_star)):
-        f_star = given.get("f_star")
-        source = supplied_origin(name, objective, given | {"convex": convex}, x_star)
-        return _Built(name, objective, TracedAnalysis(Optimum(x_star, f_star, f_star)), source)
-    analysis = SuppliedAnalysis(given | {"convex": convex}, on_host(x_star))
-    return _Built(name, on_host(objective), analysis)
+class Supplied(Origin):
+    """A user's functions, with the constants that they gave."""
+
+    name: str
+    objective: Objective
+    given: dict[str, Tree]
+    x_star: Tree = None
+    convex: bool | None = static(default=None)
+
+    @classmethod
+    def of(cls, name: str, objective: Objective, given: dict[str, Tree], x_star: Tree) -> Supplied:
+        numbers = {k: v for k, v in given.items() if k != "convex" and v is not None}
+        return cls(name, objective, numbers, x_star, given.get("convex"))
+
+    def built(self) -> _Built:
+        if is_traced(self):
+            f_star = self.given.get("f_star")
+            formula = Optimum(self.x_star, f_star, f_star)
+            return _Built(self.name, self.objective, TracedAnalysis(formula), self)
+        analysis = SuppliedAnalysis(self.given | {"convex": self.convex}, on_host(self.x_star))
+        return _Built(self.name, on_host(self.objective), analysis)
+
+    def without_supplied(self) -> Origin:
+        return Supplied(self.name, self.objective, {})
+
+    def seal(self, domain: Domain) -> Tree:
+        has_any = self.given or self.convex or self.x_star is not None
+        return seal_of((self.objective, domain)) if has_any else None
+
+    def held_to(self, seal: Tree, domain: Domain) -> Origin:
+        if (now := self.seal(domain)) is None:
+            return self
+        supplied = {"given": self.given, "x_star": self.x_star}
+        if is_traced((now, seal, supplied)):  # a caller's float32 does not break it
+            marked = jax.tree.map(lambda a: jnp.where(now[0] == seal[0], a, jnp.nan), supplied)
+            return dataclasses.replace(self, **marked)
+        is_marked = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(supplied))
+        return self if np.array_equal(now, seal) and not is_marked else self.without_supplied()
 
 
 def origin_of_own(name: str, objective: Objective, analysis: Analysis) -> Origin:
     """For a problem that is made from a user's functions or classes."""
     if isinstance(analysis, SuppliedAnalysis):
-        return supplied_origin(name, objective, analysis.given, analysis.x_star_given)
-    before = _Built(name, objective, analysis)
-    return Origin(_of_a_users_kind, {"objective": objective}, (("before", before),))
-
-
-def supplied_origin(
-    name: str, objective: Objective, given: dict[str, Tree], x_star: Tree
-) -> Origin:
-    numbers = {key: value for key, value in given.items() if key != "convex" and value is not None}
-    return Origin(
-        _of_supplied,
-        {"objective": objective, "given": numbers, "x_star": x_star},
-        (("name", name), ("convex", given.get("convex"))),
-    )
+        return Supplied.of(name, objective, analysis.given, analysis.x_star_given)
+    return _OwnKind(objective, _Built(name, objective, analysis))
 
 
 def on_host(tree: Tree) -> Tree:

@@ -302,7 +302,7 @@ class Parts:
 
     def __repr__(self) -> str:
         if "_source" in vars(self) and "_built" not in vars(self):
-            return f"Problem({self.tree_flatten()[0][0].numbers}, x0={self.x0})"
+            return f"Problem({vars(self)['_source']}, x0={self.x0})"
         return f"Problem({self})"
 
 

@@ -9,10 +9,10 @@ from jsgd import assumptions as need
 from jsgd import schedules
 from jsgd._core import checks
 from jsgd._core.types import Floats
-from jsgd.assumptions import Hypotheses, Hypothesis
+from jsgd.assumptions import Hypothesis
 from jsgd.claims import Claim
 from jsgd.problems import Problem
-from jsgd.theorems.convex import lipschitz_setting
+from jsgd.theorems.convex import bounded_setting
 from jsgd.theorems.decorator import theorem
 from jsgd.theorems.tools import (
     crossing_step,
@@ -24,12 +24,6 @@ from jsgd.theorems.tools import (
 )
 from jsgd.transforms.averaging import average_iterates, suffix_average, suffix_length
 from jsgd.transforms.descent import sgd
-
-
-def _with_diameter(problem: Problem) -> tuple[Hypotheses, float]:
-    bounded = need.require(need.bounded_domain(problem))
-    bounded.require(lipschitz_setting(problem))
-    return bounded, problem.domain.diameter
 
 
 def _strongly_convex_claim(
@@ -80,7 +74,7 @@ def window_average(
     """
     eta = schedules.as_schedule("schedule", schedule)
     first = checks.integer("start", start, 0)
-    hypotheses, D = _with_diameter(problem)
+    hypotheses, D = bounded_setting(problem)
 
     def bound(t: Floats) -> Floats:
         sizes = step_sizes(eta, int(t.max()) + 1)
@@ -224,7 +218,7 @@ def last_iterate_convex(problem: Problem, theta: float) -> Claim:
     gap ≤ 42.8 at t = 100
     """
     schedule = schedules.inverse_sqrt(theta)
-    hypotheses, D = _with_diameter(problem)
+    hypotheses, D = bounded_setting(problem)
     scale = D**2 / theta + theta * vouched_constants(problem).second_moment
 
     def bound(t: Floats) -> Floats:

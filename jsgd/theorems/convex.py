@@ -32,6 +32,23 @@ def lipschitz_setting(problem: Problem) -> Hypotheses:
     return hypotheses
 
 
+def bounded_setting(problem: Problem, *more: Hypothesis) -> tuple[Hypotheses, float]:
+    """The Lipschitz setting on a domain, and its diameter D."""
+    hypotheses = need.require(need.bounded_domain(problem), *more)
+    hypotheses.require(lipschitz_setting(problem))
+    return hypotheses, problem.domain.diameter
+
+
+def tuned_setting(problem: Problem) -> tuple[Hypotheses, float, float]:
+    """The Lipschitz setting, with R and G for steps that are proportional to R/G."""
+    k = vouched_constants(problem)
+    hypotheses = lipschitz_setting(problem)
+    hypotheses.require(need.known_minimiser(problem))
+    R, G = k.initial_distance, math.sqrt(k.second_moment)
+    hypotheses.require(Hypothesis("x0 must differ from x*, and G must be above 0", R > 0 and G > 0))
+    return hypotheses, R, G
+
+
 @theorem("Chen, Theorem 3", natural_step=crossing_step, arguments=decaying)
 def weighted_average(problem: Problem, schedule: schedules.Schedule | float) -> Claim:
     """The step-weighted average of the iterates converges, under any schedule.
@@ -89,11 +106,7 @@ def fixed_horizon(problem: Problem, horizon: int) -> Claim:
     mean_gap ≤ 1.15 at t = 100
     """
     T = checks.integer("horizon", horizon, 1)
-    k = vouched_constants(problem)
-    hypotheses = lipschitz_setting(problem)
-    hypotheses.require(need.known_minimiser(problem))
-    R, G = k.initial_distance, math.sqrt(k.second_moment)
-    hypotheses.require(Hypothesis("x0 must differ from x*, and G must be above 0", R > 0 and G > 0))
+    hypotheses, R, G = tuned_setting(problem)
     eta = R / (G * math.sqrt(T))
     return Claim(
         problem,

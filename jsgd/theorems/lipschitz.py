@@ -9,11 +9,10 @@ import optax
 
 from jsgd import assumptions as need
 from jsgd._core import checks
-from jsgd._core.hypotheses import Hypothesis
 from jsgd._core.types import Floats, Method, Params
 from jsgd.claims import Claim
 from jsgd.problems.problem import Problem
-from jsgd.theorems.convex import lipschitz_setting
+from jsgd.theorems.convex import bounded_setting, tuned_setting
 from jsgd.theorems.decorator import theorem
 from jsgd.theorems.tools import vouched_constants
 from jsgd.transforms.descent import scaled, sgd
@@ -41,11 +40,7 @@ def linear_decay(problem: Problem, horizon: int) -> Claim:
     gap ≤ 1.14 at t = 100
     """
     T = checks.integer("horizon", horizon, 1)
-    k = vouched_constants(problem)
-    hypotheses = lipschitz_setting(problem)
-    hypotheses.require(need.known_minimiser(problem))
-    R, G = k.initial_distance, math.sqrt(k.second_moment)
-    hypotheses.require(Hypothesis("x0 must differ from x*, and G must be above 0", R > 0 and G > 0))
+    hypotheses, R, G = tuned_setting(problem)
     unit = R / (G * (T + 1) ** 1.5)
     method = sgd(lambda t: unit * jnp.maximum(T - jnp.asarray(t, float), 0.0))
     return Claim(problem, method, lambda t: G * R / math.sqrt(T + 1), "gap", hypotheses, at=[T])
@@ -85,10 +80,9 @@ def adagrad_norm(problem: Problem, theta: float) -> Claim:
     gap_of_average ≤ 4.85 at t = 100
     """
     theta = checks.positive("theta", theta)
-    hypotheses = need.require(need.bounded_domain(problem))
-    hypotheses.require(lipschitz_setting(problem))
+    hypotheses, D = bounded_setting(problem)
     G = math.sqrt(vouched_constants(problem).second_moment)
-    scale = (problem.domain.diameter**2 / (2 * theta) + theta) * G
+    scale = (D**2 / (2 * theta) + theta) * G
     return Claim(
         problem,
         _adagrad_norm(theta),
@@ -123,9 +117,8 @@ def high_probability(problem: Problem, step_size: float, probability: float = 0.
     """
     eta = checks.positive("step_size", step_size)
     chance = checks.number("probability", probability, "between 0 and 1", lambda v: 0 < v < 1)
-    hypotheses = need.require(need.bounded_domain(problem), need.surely_bounded_gradients(problem))
-    hypotheses.require(lipschitz_setting(problem))
-    D, G = problem.domain.diameter, vouched_constants(problem).gradient_bound
+    hypotheses, D = bounded_setting(problem, need.surely_bounded_gradients(problem))
+    G = vouched_constants(problem).gradient_bound
     deviation = G * D * math.sqrt(-2 * math.log1p(-chance))
 
     def bound(t: Floats) -> Floats:

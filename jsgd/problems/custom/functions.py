@@ -17,7 +17,7 @@ from jsgd._engine.compile.jaxprs import identity_of
 from jsgd.problems.custom.skeleton import Skeleton
 from jsgd.problems.custom.supplied import SuppliedAnalysis
 from jsgd.problems.objective import PART_OF_F, Objective, RowObjective
-from jsgd.problems.origins import supplied_origin
+from jsgd.problems.origins import Supplied
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.sampling.randomness import Batch, default_key, take
 
@@ -136,7 +136,7 @@ def _problem(
         None if x_star is None else checks.conformed("x_star", objective.parameters(x_star), start)
     )
     if is_traced((objective, given, minimiser)):
-        source = supplied_origin(name, objective, given, minimiser)
+        source = Supplied.of(name, objective, given, minimiser)
         return Problem(name, objective, source.built().analysis, start, origin=source)
     return Problem(name, objective, SuppliedAnalysis(given, minimiser), start)
 

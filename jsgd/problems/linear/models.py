@@ -17,7 +17,7 @@ from jsgd.problems.linear.analysis import (
 )
 from jsgd.problems.linear.objective import LeastSquares, LinearModel, Ridge
 from jsgd.problems.objective import Optimum
-from jsgd.problems.origins import Origin, on_host, origin
+from jsgd.problems.origins import BuiltIn, on_host, origin
 from jsgd.problems.problem import Problem, constructor
 from jsgd.problems.quadratics.models import Quadratic
 from jsgd.problems.quadratics.spectrum import ThinSpectrum
@@ -97,7 +97,7 @@ def _of_model(model: LinearModel, name: str, x0: Params = None) -> Problem:
     model = on_host(model)
     description, start = _start(name, model.features, model.l2, x0)
     analysis = TracedAnalysis() if is_traced(model) else LipschitzAnalysis(model)
-    source = Origin(_of_model, {"model": model}, (("name", name),))
+    source = BuiltIn(_of_model, {"model": model}, (("name", name),))
     return Problem(description, model, analysis, start, origin=source)
 
 
