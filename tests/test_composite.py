@@ -228,3 +228,12 @@ def test_dependent_columns_in_a_box_match_a_linear_program(seed, width):
     )
     found = problems.absolute(A, y).on_box(-width, width).constants.f_star
     assert found == pytest.approx(program.fun, abs=2e-6)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_minimiser_in_the_corner_of_an_orthant(seed):
+    """Every row's loss rises with every coordinate, so F* is F(0)."""
+    rng = np.random.default_rng(seed)
+    features, targets = rng.uniform(0.1, 1, (20, 3)), -rng.uniform(0.1, 1, 20)
+    problem = problems.absolute(features, targets, l2=0.1).on_box(0.0, np.inf)
+    assert problem.constants.f_star == pytest.approx(-targets.mean(), rel=1e-9)

@@ -148,12 +148,18 @@ def _reach(problem: Parts, found: _Evidence) -> float:
     return min(problem.domain.diameter, radius + distance(found.y))
 
 
+def _step_beside_kinks(under: Minorant) -> float:
+    """About as long as x, unless x is only the solver's rounding of 0."""
+    slope = distance(under.gradient) or 1.0
+    return (max(distance(under.x), _WIDEST * abs(float(under.value)) / slope) or 1.0) / slope
+
+
 def _certified(problem: Parts, version: Hashable) -> Optimum | None:
     parts = to_device(_Composite(problem.objective, problem.penalty, problem.domain))
     if (under := _minorant(problem, parts, version)) is None:
         return None
     L, mu = problem.analysis.L, under.mu
-    step = 1 / L if L else (distance(under.x) or 1.0) / (distance(under.gradient) or 1.0)
+    step = 1 / L if L else _step_beside_kinks(under)
     step = min(step, 1 / mu) if mu else step
     found = jax.tree.map(np.array, _evidence(version, parts, to_device(under), step))
     residual = float(found.residual)
