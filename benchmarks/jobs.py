@@ -13,7 +13,7 @@ import jax
 import numpy as np
 import optax
 from jax_peer import plain_jax
-from timing import environment, race, timed
+from timing import race, run_parts, timed
 from workloads import HEADLINE, Workload
 
 import jsgd
@@ -161,8 +161,4 @@ print(f"{time.perf_counter() - start:.1f} s")
 PARTS = [sweep, compare, trajectory, verify, own_data, scaling, commands]
 
 if __name__ == "__main__":
-    print(environment())
-    with jax.enable_x64(True):
-        for part in PARTS:
-            if part.__name__ in (sys.argv[1:] or [part.__name__]):
-                part()
+    run_parts(PARTS)

@@ -93,6 +93,25 @@ def _synthetic(work: Workload) -> Callable:
     return run
 
 
+def _over_seeds(one_seed: Callable) -> Callable:
+    @numba.njit(parallel=True)
+    def run(
+        A: np.ndarray,
+        y: np.ndarray,
+        p: np.ndarray,
+        size: float,
+        seeds: int,
+        records: int,
+        every: int,
+    ) -> np.ndarray:
+        values, edges = np.empty((seeds, records)), np.cumsum(p)
+        for seed in numba.prange(seeds):
+            one_seed(A, y, p, edges, size, every, values[seed])
+        return values
+
+    return run
+
+
 def _linear(work: Workload) -> Callable:
     update, (loss, slope), batch = _updater(work), map(inline, LOSSES[work.kind]), work.batch
     polyak, svrg, loopless, saga = (
@@ -155,22 +174,7 @@ def _linear(work: Workload) -> Callable:
                 total += loss(dot(A, i, x), y[i])
             values[record] = total / n + L2 * np.sum(x * x) / 2
 
-    @numba.njit(parallel=True)
-    def run(
-        A: np.ndarray,
-        y: np.ndarray,
-        p: np.ndarray,
-        size: float,
-        seeds: int,
-        records: int,
-        every: int,
-    ) -> np.ndarray:
-        values, edges = np.empty((seeds, records)), np.cumsum(p)
-        for seed in numba.prange(seeds):
-            one_seed(A, y, p, edges, size, every, values[seed])
-        return values
-
-    return run
+    return _over_seeds(one_seed)
 
 
 def _in_a_setting(work: Workload) -> Callable:
@@ -179,7 +183,15 @@ def _in_a_setting(work: Workload) -> Callable:
     proximal, local = work.method == "proximal", work.method == "local"
 
     @numba.njit(fastmath=True)
-    def one_seed(A: np.ndarray, y: np.ndarray, size: float, every: int, values: np.ndarray) -> None:
+    def one_seed(
+        A: np.ndarray,
+        y: np.ndarray,
+        p: np.ndarray,
+        edges: np.ndarray,
+        size: float,
+        every: int,
+        values: np.ndarray,
+    ) -> None:
         n, d = A.shape
         x, sent, own = np.zeros(d), np.zeros(d), np.zeros((WORKERS, d))
         for record in range(len(values)):
@@ -215,22 +227,7 @@ def _in_a_setting(work: Workload) -> Callable:
                 total += loss(dot(A, i, x), y[i])
             values[record] = total / n + L2 * np.sum(x * x) / 2 + proximal * L1 * np.abs(x).sum()
 
-    @numba.njit(parallel=True)
-    def run(
-        A: np.ndarray,
-        y: np.ndarray,
-        p: np.ndarray,
-        size: float,
-        seeds: int,
-        records: int,
-        every: int,
-    ) -> np.ndarray:
-        values = np.empty((seeds, records))
-        for seed in numba.prange(seeds):
-            one_seed(A, y, size, every, values[seed])
-        return values
-
-    return run
+    return _over_seeds(one_seed)
 
 
 def threaded_numba(work: Workload) -> Callable[[], np.ndarray]:

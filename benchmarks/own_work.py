@@ -5,7 +5,6 @@ import dataclasses
 import functools
 import itertools
 import statistics
-import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +14,7 @@ import numpy as np
 import optax
 from engine import check_agreement
 from jax_peer import run_seeds
-from timing import environment, print_header, print_row, race, timed
+from timing import print_header, print_row, race, run_parts, timed
 from workloads import L2, Workload
 
 import jsgd
@@ -166,8 +165,4 @@ def epochs() -> None:
 PARTS = [losses, large, wide, epochs]
 
 if __name__ == "__main__":
-    print(environment())
-    with jax.enable_x64(True):
-        for part in PARTS:
-            if part.__name__ in (sys.argv[1:] or [part.__name__]):
-                part()
+    run_parts(PARTS)

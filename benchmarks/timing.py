@@ -2,8 +2,9 @@
 
 import os
 import platform
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -39,3 +40,12 @@ def print_row(*cells: Any) -> None:
 def print_header(*cells: str) -> None:
     print_row(*cells)
     print("|" + "---|" * len(cells))
+
+
+def run_parts(parts: Sequence[Callable[[], None]]) -> None:
+    """Those that the command line names, or else all."""
+    print(environment())
+    with jax.enable_x64(True):
+        for part in parts:
+            if part.__name__ in (sys.argv[1:] or [part.__name__]):
+                part()
