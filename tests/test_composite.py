@@ -237,3 +237,21 @@ def test_a_minimiser_in_the_corner_of_an_orthant(seed):
     features, targets = rng.uniform(0.1, 1, (20, 3)), -rng.uniform(0.1, 1, 20)
     problem = problems.absolute(features, targets, l2=0.1).on_box(0.0, np.inf)
     assert problem.constants.f_star == pytest.approx(-targets.mean(), rel=1e-9)
+
+
+@pytest.mark.parametrize(("feature", "target"), [(1, 1), (1e-7, 1), (1e-10, 1), (1, 1e9), (1e6, 1)])
+def test_the_l1_term_counts_at_any_scale(feature, target):
+    """The cheapest exact fit uses the larger column alone."""
+    problem = problems.absolute([[feature, 2 * feature]], [target]).with_l1(0.1 * feature)
+    assert problem.constants.f_star == pytest.approx(0.05 * target, rel=1e-9)
+    assert problem.constants.x_star * feature / target == pytest.approx([0, 0.5], abs=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["least_squares", "absolute", "huber"])
+@pytest.mark.parametrize("is_own", [False, True])
+def test_a_vast_coordinate_does_not_excuse_another_from_the_domain(loss, is_own):
+    """The free minimiser is (10¹³, −1), and the second row costs ℓ(1) on x ≥ 0."""
+    free = getattr(problems, loss)(np.diag([1e-13, 1.0]), [1.0, -1.0])
+    own = optax.projections.projection_non_negative
+    f_star = (free.on(own) if is_own else free.on_box(0.0, 1e14)).constants.f_star
+    assert f_star is None or f_star == pytest.approx(0.5 if loss == "absolute" else 0.25)

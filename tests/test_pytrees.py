@@ -1,5 +1,7 @@
 """Problems as JAX values, and `expect` under a trace."""
 
+import pickle
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -230,3 +232,51 @@ def test_a_supplied_minimiser_does_not_outlive_its_domain():
     assert structure.unflatten(leaves).constants.x_star == 1.5
     assert structure.unflatten([*leaves[:-1], 10.0]).constants.x_star is None
     assert jax.jit(lambda data: on_the_edge(data).on_ball(10.0))(data).constants.x_star is None
+
+
+@pytest.mark.parametrize("decay", [0.0, 1e-7, 0.5])
+@pytest.mark.parametrize("is_wide", [False, True])
+def test_the_slope_of_expect_in_a_weight_decay_matches_every_path(decay, is_wide):
+    curvatures, centres = np.array([[1.0], [3.0]]), np.array([[0.0], [4.0]])
+    problem = problems.quadratic_sum(curvatures, centres, x0=[3.0])  # which is x*
+
+    def exact(decay):
+        method = optax.chain(optax.add_decayed_weights(decay), optax.sgd(0.1))
+        return jsgd.expect(problem, method, steps=3)["sq_distance"][-1]
+
+    def enumerated(decay):
+        x = jnp.array([3.0])
+        for _ in range(3):
+            x = (x - 0.1 * (curvatures * (x - centres) + decay * x)).ravel()
+        return jnp.mean((x - 3) ** 2)
+
+    with jax.enable_x64(is_wide):
+        np.testing.assert_allclose(jax.grad(exact)(decay), jax.grad(enumerated)(decay), rtol=1e-3)
+
+
+def test_a_float64_trace_notices_a_change_that_float32_would_not():
+    data = 1e9 + np.array([1.0, 3.0, 5.0, 7.0])
+    problem = problems.finite_sum(lambda x, y: (x - y) ** 2, data, x0=0.0, x_star=data.mean())
+    moved = jax.tree.map(lambda leaf: leaf + 10 if np.shape(leaf) == (4,) else leaf, problem)
+    x_star = jax.jit(lambda problem: problem.constants.x_star)
+    assert x_star(problem) == data.mean()
+    assert np.isnan(x_star(moved))
+
+
+@pytest.mark.parametrize("loss", ["least_squares", "hinge", "logistic"])
+@pytest.mark.parametrize(
+    "change", [lambda p: p.on_box(0.25, 2.0), lambda p: p.with_l1(0.1), lambda p: p.on_simplex()]
+)
+def test_a_problem_from_jit_can_be_changed_like_any_other(loss, change):
+    problem = getattr(problems, loss)([[1.0, 0.0], [0.0, 2.0], [1.0, 1.0]], [1, -1, 1], l2=0.5)
+    with jax.enable_x64(False):
+        plain, passed = change(problem), change(jax.jit(lambda p: p)(problem))
+    assert passed.x0.tolist() == plain.x0.tolist()
+    assert passed.constants.initial_gap == pytest.approx(plain.constants.initial_gap, rel=1e-9)
+
+
+@pytest.mark.parametrize("loss", ["least_squares", "logistic"])
+def test_a_problem_pickles_after_its_constants_are_read(loss):
+    problem = getattr(problems, loss)([[1.0, 0.0], [0.0, 2.0], [1.0, 1.0]], [1, -1, 1], l2=0.5)
+    constants = problem.constants.as_dict()
+    assert pickle.loads(pickle.dumps(problem)).constants.as_dict() == constants

@@ -126,7 +126,9 @@ def _step(system: System, moments: Moments) -> tuple[Moments, jax.Array]:
         """What a method that treats x = 0 specially, as weight decay does, adds to the error."""
         excess = _mix(weights, origin) - target
         rounding = 8 * jnp.finfo(excess.dtype).eps * _mix(jnp.abs(weights), jnp.abs(origin))
-        return jnp.where(jnp.abs(excess) > rounding, excess, 0.0)[:, None] * system.x_star[None]
+        # Its derivative stays, since a decay of 0 may be about to grow.
+        excess -= lax.stop_gradient(jnp.where(jnp.abs(excess) > rounding, 0.0, excess))
+        return excess[:, None] * system.x_star[None]
 
     variances = jnp.diagonal(covariance, axis1=2, axis2=3) if dense else covariance
     pairs = (points[:, :, None] * points[:, None, :]).reshape(len(points), -1)

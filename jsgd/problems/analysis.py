@@ -79,12 +79,12 @@ class Analysis:
     def optimum(self, domain: Domain) -> Optimum | None:
         """The minimiser over a domain. By default it is known only if the free one is inside."""
         free = self.minimum_everywhere()
-        if free is not None and domain.contains(free.x):
+        if free is not None and domain.keeps(free.x):
             return free
         on_ball = self.minimum_on_ball(domain.enclosing_ball)
         if on_ball is None or domain is domain.enclosing_ball:
             return on_ball
-        return on_ball if domain.contains(on_ball.x) else None
+        return on_ball if domain.keeps(on_ball.x) else None
 
     def minimum_on_ball(self, ball: Ball) -> Optimum | None:
         return None

@@ -28,6 +28,7 @@ _FARTHEST = 1e-4  # from x*, as a share of the lengths of x* and x⁰
 _WORK = 2e10  # numbers read by all the iterations
 _FEWEST_STEPS, _MOST_STEPS = 2000, 1_000_000
 _PROBES = 48
+_VAST_STEP = 1e100  # so that no slope of ψ is lost in the rounding of x
 
 
 class _Composite(NamedTuple):
@@ -188,7 +189,9 @@ def _certified(problem: Parts, version: Hashable) -> Optimum | None:
 def _shared_with_the_penalty(problem: Parts, free: Optimum) -> Optimum | None:
     """A point that minimises both F and ψ minimises their sum."""
     penalty, domain, x = to_device((problem.penalty, problem.domain, free.x))
-    if free.x is None or free.lower is None or distance(prox_of(penalty, domain, x, 1.0), free.x):
+    if free.x is None or free.lower is None:
+        return None
+    if distance(prox_of(penalty, domain, x, _VAST_STEP), free.x):
         return None
     value = float(value_of(penalty, x))
     return CompositeOptimum(free.x, free.lower + value, free.upper + value, free.x_error)

@@ -45,6 +45,11 @@ class Domain(Node, abc.ABC):
         """Whether x is in the set, up to rounding."""
         return distance(self.nearest(x), x) <= ROUNDING * distance(x)
 
+    def keeps(self, x: Params) -> bool:
+        # As `contains`, for each coordinate by itself: F may be steep in one that is small.
+        pairs = zip(*map(jax.tree.leaves, (self.nearest(x), x)), strict=True)
+        return all(np.allclose(moved, leaf, rtol=ROUNDING, atol=0) for moved, leaf in pairs)
+
     def nearest(self, x: Params) -> Params:
         # `project`, on the host.
         with jax.enable_x64(True), jax.ensure_compile_time_eval():
@@ -80,6 +85,8 @@ class Everywhere(Domain):
     def contains(self, x: Params) -> bool:
         return True
 
+    keeps = contains
+
     def __str__(self) -> str:
         return ""
 
@@ -103,6 +110,8 @@ class Ball(Domain):
 
     def contains(self, x: Params) -> bool:
         return distance(x, self.center) <= self.radius * (1 + ROUNDING)
+
+    keeps = contains
 
     def excludes(self, x: Params) -> jax.Array:
         offset = x if self.center is None else optax.tree.sub(x, self.center)
@@ -143,9 +152,8 @@ class Box(Domain):
     def project(self, x: Params) -> Params:
         return optax.projections.projection_box(x, self.lower, self.upper)
 
-    def contains(self, x: Params) -> bool:
-        nearest = jax.tree.map(np.clip, x, self.lower, self.upper)
-        return distance(nearest, x) <= ROUNDING * distance(x)
+    def nearest(self, x: Params) -> Params:
+        return jax.tree.map(np.clip, x, self.lower, self.upper)
 
     @property
     def enclosing_ball(self) -> Ball:

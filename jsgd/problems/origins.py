@@ -106,8 +106,9 @@ class Supplied(Origin):
         if (now := self.seal(domain)) is None:
             return self
         supplied = {"given": self.given, "x_star": self.x_star}
-        if is_traced((now, seal, supplied)):  # a caller's float32 does not break it
-            marked = jax.tree.map(lambda a: jnp.where(now[0] == seal[0], a, jnp.nan), supplied)
+        if is_traced((now, seal, supplied)):
+            is_intact = jnp.all(now == seal) if jax.config.jax_enable_x64 else now[0] == seal[0]
+            marked = jax.tree.map(lambda a: jnp.where(is_intact, a, jnp.nan), supplied)
             return dataclasses.replace(self, **marked)
         is_marked = any(np.isnan(leaf).any() for leaf in jax.tree.leaves(supplied))
         return self if np.array_equal(now, seal) and not is_marked else self.without_supplied()

@@ -109,10 +109,16 @@ class Parts:
             check_leaves(on_host((vars(self)["_source"], setting)))
         if not is_traced(self) and np.ndim(weights := setting["sampler"].row_weights):
             analysis = analysis.reweighted(weights)
+        if hasattr(made, "x0") and not is_traced((made.x0, self.x0)):
+            setting["x0_is_default"] = np.array_equal(made.x0, self.x0) and self.start is None
         problem = type(self)(made.name, made.objective, analysis, **setting, origin=made.origin)
         if not is_traced(self):  # or it could outlive an inner trace
             vars(self)["_built"] = problem
         return problem
+
+    def __getstate__(self) -> dict[str, Tree]:
+        # The constants hold closures, which cannot be pickled.
+        return {name: part for name, part in vars(self).items() if name != "constants"}
 
     if not TYPE_CHECKING:
 

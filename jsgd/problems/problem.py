@@ -62,7 +62,7 @@ class Problem(Parts):
 
     def _resized(self, size: int, replace: bool | None) -> Problem:
         size = checks.integer("the batch size", size, 1, MAX_BATCH)
-        return dataclasses.replace(self, sampler=self.sampler.resized(size, self.rows, replace))
+        return self._with(sampler=self.sampler.resized(size, self.rows, replace))
 
     def full_batch(self) -> Problem:
         """Exact gradients, so that SGD becomes gradient descent. A step costs every row.
@@ -157,7 +157,7 @@ class Problem(Parts):
         return self._with_sampler(shared_among(self.sampler.of_one_worker, workers, self.rows))
 
     def _with_sampler(self, sampler: Sampler) -> Problem:
-        problem = dataclasses.replace(self, sampler=sampler)
+        problem = self._with(sampler=sampler)
         if problem.is_traced or np.array_equal(sampler.row_weights, self.sampler.row_weights):
             return problem
         return dataclasses.replace(problem, analysis=self.analysis.reweighted(sampler.row_weights))
@@ -175,17 +175,17 @@ class Problem(Parts):
         """
         is_function = callable(domain) and not isinstance(domain, Domain | type)
         chosen: Tree = Projected(domain) if is_function else domain  # type: ignore[arg-type]
-        problem = dataclasses.replace(self, domain=chosen)
+        problem = self._with(domain=chosen)
         if self.domain.is_restrictive:
             source = self.origin and self.origin.without_supplied()
             analysis = self.analysis.leaving(self.domain)
             problem = dataclasses.replace(problem, analysis=analysis, origin=source)
         if is_function and not is_a_prox(problem):
             raise checks.refuse("domain", "the Euclidean projection on a convex set", domain)
-        if not self.x0_is_default or isinstance(chosen, Ball):
+        if not problem.x0_is_default or isinstance(chosen, Ball):
             return problem
-        moved = chosen.project if is_traced((chosen, self.x0)) else chosen.nearest
-        return dataclasses.replace(problem, x0=moved(self.x0))
+        moved = chosen.project if is_traced((chosen, problem.x0)) else chosen.nearest
+        return dataclasses.replace(problem, x0=moved(problem.x0))
 
     def on_box(self, lower: Params, upper: Params) -> Problem:
         """The problem over lower ≤ x ≤ upper. A start that you did not choose is moved into it.
@@ -271,7 +271,7 @@ class Problem(Parts):
                 f"a problem takes one non-smooth term; this has {self.penalty}. Give with_penalty "
                 "the sum of the two, and its proximal map."
             )
-        problem = dataclasses.replace(self, penalty=penalty, analysis=self.analysis.with_penalty())
+        problem = self._with(penalty=penalty, analysis=self.analysis.with_penalty())
         return dataclasses.replace(problem, origin=self.origin and self.origin.without_supplied())
 
     def starting_at(self, x: Params, *, mean: Params = None, covariance: Data = None) -> Problem:
@@ -294,7 +294,7 @@ class Problem(Parts):
         """
         start = DrawnStart(x) if is_drawn(x) else None
         x0 = self.point("x0", x if start is None else one_draw(x))
-        problem = dataclasses.replace(self, x0=x0, start=start, x0_is_default=False)
+        problem = self._with(x0=x0, start=start, x0_is_default=False)
         if mean is None and covariance is None:
             return problem
         if start is None or mean is None or covariance is None:
@@ -303,6 +303,9 @@ class Problem(Parts):
             )
         spread = supplied_spread(dataclasses.replace(problem, domain=EVERYWHERE), mean, covariance)
         return dataclasses.replace(problem, start=DrawnStart(x, spread))
+
+    def _with(self, **changes: Tree) -> Problem:
+        return dataclasses.replace(self.built(), **changes)
 
     def _rows(self, option: str) -> int:
         if self.objective.rows is None:

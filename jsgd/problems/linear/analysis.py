@@ -200,7 +200,7 @@ class LipschitzAnalysis(Analysis):
         # The ball around it is slower to solve on than the set itself, and seldom the answer.
         has_one = self._l2 > 0 or not isinstance(self._loss, Logistic)
         free = self.minimum_on_ball(Ball(math.inf)) if has_one else None
-        return free if free is not None and domain.contains(free.x) else None
+        return free if free is not None and domain.keeps(free.x) else None
 
     def minimum_on_ball(self, ball: Ball) -> Optimum | None:
         if self.convex and (key := digest(ball)) not in self._solutions:

@@ -37,7 +37,10 @@ def minorant(
     if (cones := _cones(domain, size)) is None or not isinstance(penalty, L1 | None):
         return None
     ends = np.array(loss.slope_range)
-    data = sparse.csr_array(A)
+    # The solver's tolerances suit numbers near 1, so it gets margins and x in these units.
+    height = float(np.abs(b).mean()) + loss.margin or 1.0
+    length = min(height / (float(np.abs(A).max()) or 1.0), domain.enclosing_ball.farthest)
+    data = sparse.csr_array(A) * (length / height)
     # The unknowns are x, a bound on each row's loss, and with a penalty one on each |xⱼ|.
     sizes = [size, rows, 0 if penalty is None else size]
     bounded = sparse.eye_array(sizes[2], size)
@@ -46,20 +49,21 @@ def minorant(
     blocks += [[sparse.csr_array(matrix), None, None] for matrix, _, _ in cones]
     constraints = sparse.block_array(blocks, format="csc")
     constraints.eliminate_zeros()
-    limits = [*(ends[:, None] * b + loss.conjugate(ends)[:, None]), np.zeros(2 * sizes[2])]
+    limits = [*(ends[:, None] * b + loss.conjugate(ends)[:, None]) / height, np.zeros(2 * sizes[2])]
+    limits += [limit / length for _, limit, _ in cones]
     strength = 0.0 if penalty is None else float(penalty.strength)
     settings = clarabel.DefaultSettings()
     settings.verbose = False
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = _TOLERANCE
     solution = clarabel.DefaultSolver(
-        sparse.diags_array(np.repeat([l2, 0.0, 0.0], sizes), format="csc"),
-        np.repeat([0.0, 1 / rows, strength], sizes),
+        sparse.diags_array(np.repeat([l2 * length**2 / height, 0.0, 0.0], sizes), format="csc"),
+        np.repeat([0.0, 1 / rows, strength * length / height], sizes),
         constraints,
-        np.concatenate([*limits, *(limit for _, limit, _ in cones)]),
+        np.concatenate(limits),
         [clarabel.NonnegativeConeT(2 * sum(sizes[1:])), *(cone(len(c)) for _, c, cone in cones)],
         settings,
     ).solve()
-    x = np.array(solution.x[:size])
+    x = length * np.array(solution.x[:size])
     slopes = np.clip(rows * ends @ np.reshape(solution.z[: 2 * rows], (2, rows)), *ends)
     value = np.mean(slopes * (A @ x - b) - loss.conjugate(slopes)) + l2 * (x @ x) / 2
     return Minorant(x, float(value), slopes @ A / rows + l2 * x, l2)
