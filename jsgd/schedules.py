@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jsgd._core import checks
+from jsgd._core.trees import is_traced
 from jsgd._core.types import Data, Scalar, Schedule
 
 __all__ = ["in_stages", "inverse_sqrt", "inverse_time", "polynomial"]
@@ -90,7 +91,8 @@ def in_stages(values: Data, lengths: Data) -> Schedule:
     >>> [float(in_stages([4, 2, 1], [1, 2, 1])(t)) for t in range(5)]
     [4.0, 2.0, 2.0, 1.0, 1.0]
     """
-    table = checks.finite_array("values", values, (1,)).tolist()
+    table = checks.finite_array("values", values, (1,))
+    table = table if is_traced(table) else table.tolist()
     ends = np.cumsum([checks.integer("each of lengths", length, 0) for length in lengths]).tolist()
     if len(ends) != len(table):
         raise checks.refuse("lengths", f"{len(table)} numbers, one for each value", lengths)

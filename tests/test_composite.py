@@ -255,3 +255,16 @@ def test_a_vast_coordinate_does_not_excuse_another_from_the_domain(loss, is_own)
     own = optax.projections.projection_non_negative
     f_star = (free.on(own) if is_own else free.on_box(0.0, 1e14)).constants.f_star
     assert f_star is None or f_star == pytest.approx(0.5 if loss == "absolute" else 0.25)
+
+
+@pytest.mark.parametrize("scale", [1e2, 1e5, 1e6, 1e7, 1e8])
+def test_a_start_with_a_vast_value_does_not_loosen_f_star(scale):
+    """The third weight is all but 0, so it costs nothing and its column is simply projected out."""
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(20, 3))
+    targets = features[:, :2] @ [0.3, 0.7] + 0.1 * rng.normal(size=20)
+    columns = np.column_stack([features[:, 0] - features[:, 1], features[:, 2]])
+    weights, (squares,), *_ = np.linalg.lstsq(columns, targets - features[:, 1])
+    features[:, 2] *= scale * np.sign(weights[1])
+    f_star = problems.least_squares(features, targets).on_simplex().constants.f_star
+    assert (f_star is None and scale > 1e4) or f_star == pytest.approx(squares / 40, rel=1e-2)

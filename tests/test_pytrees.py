@@ -280,3 +280,45 @@ def test_a_problem_pickles_after_its_constants_are_read(loss):
     problem = getattr(problems, loss)([[1.0, 0.0], [0.0, 2.0], [1.0, 1.0]], [1, -1, 1], l2=0.5)
     constants = problem.constants.as_dict()
     assert pickle.loads(pickle.dumps(problem)).constants.as_dict() == constants
+
+
+def after_a_step(problem, method, metric="value"):
+    return jsgd.trajectory(problem, method, 0, steps=1, record=[1], metrics=metric)[metric][0]
+
+
+AT_ZERO = {
+    "an ℓ1 strength": (
+        lambda a: after_a_step(
+            problems.quadratic([1.0, 1.0], x0=[-1.0, 0.0]).with_l1(a), jsgd.proximal_sgd(0.1)
+        ),
+        lambda a: (0.9 - 0.1 * a) ** 2 / 2 + a * (0.9 - 0.1 * a),
+    ),
+    "l2": (
+        lambda a: after_a_step(
+            problems.least_squares([[2.0]], [3.0], l2=a, x0=[1.0]), jsgd.sgd(0.1), "sq_distance"
+        ),
+        lambda a: (1 - 0.1 * (a - 2) - 6 / (4 + a)) ** 2,
+    ),
+    "a ball's centre": (
+        lambda a: after_a_step(
+            problems.quadratic([1.0], x0=[0.0], x_star=[1.0]).on_ball(5.0, a * jnp.ones(1)),
+            jsgd.sgd(0.1),
+        ),
+        lambda a: 0.405 + 0 * a,
+    ),
+    "a stage's step": (
+        lambda a: after_a_step(
+            problems.quadratic([1.0]), jsgd.sgd(jsgd.schedules.in_stages([a, 0.1], [2, 2]))
+        ),
+        lambda a: (1 - a) ** 2 / 2,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", AT_ZERO)
+@pytest.mark.parametrize("at", [0.0, 0.25])
+def test_two_derivatives_match_a_closed_form_at_zero_and_beyond(name, at):
+    ours, exact = (
+        jax.jit(lambda a, f=f: (f(a), jax.grad(f)(a), jax.hessian(f)(a)))(at) for f in AT_ZERO[name]
+    )
+    np.testing.assert_allclose(ours, exact, atol=1e-12)

@@ -155,6 +155,12 @@ def _step_beside_kinks(under: Minorant) -> float:
     return (max(distance(under.x), _WIDEST * abs(float(under.value)) / slope) or 1.0) / slope
 
 
+def _usual_value(problem: Parts, parts: _Composite, version: Hashable) -> float:
+    """The size of F at the start, or at the origin if that is less: a start can be far out."""
+    points = to_device((problem.x0, jax.tree.map(np.zeros_like, problem.x0)))
+    return float(np.fmin(*(abs(_tangent(version, parts.objective, x)[0]) for x in points)))
+
+
 def _certified(problem: Parts, version: Hashable) -> Optimum | None:
     parts = to_device(_Composite(problem.objective, problem.penalty, problem.domain))
     if (under := _minorant(problem, parts, version)) is None:
@@ -168,8 +174,7 @@ def _certified(problem: Parts, version: Hashable) -> Optimum | None:
     rounding = 64 * EPSILON * float(found.size)
     lower = min(float(found.model) - (shortfall if residual else 0.0), float(found.value))
     width = float(found.value) - lower
-    at_start = float(_tangent(version, parts.objective, to_device(problem.x0))[0])
-    if not width <= _WIDEST * (float(found.size) + abs(at_start)):
+    if not width <= _WIDEST * (float(found.size) + _usual_value(problem, parts, version)):
         return None
     x_error = 0.0  # minimisers need not be unique, and bounds hold against this one too
     if mu:

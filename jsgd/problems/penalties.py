@@ -43,7 +43,12 @@ class L1(Penalty):
         if isinstance(domain, Simplex):  # where ψ is constant
             return domain.project(x)
         cut = step_size * self.strength
-        return domain.project(jax.tree.map(lambda leaf: leaf - jnp.clip(leaf, -cut, cut), x))
+
+        def shrunk(leaf: jax.Array) -> jax.Array:
+            # A clip would have the wrong derivative where its two limits meet, at a cut of 0.
+            return jnp.where(jnp.abs(leaf) < cut, 0.0, leaf - cut * jnp.sign(leaf))
+
+        return domain.project(jax.tree.map(shrunk, x))
 
     def check_beside(self, domain: Domain) -> None:
         is_centred = isinstance(domain, Ball) and domain.center is None

@@ -64,7 +64,8 @@ def onto_ball(x: Params, radius: Scalar, center: Params = None) -> Params:
     offset = x
     if center is not None:
         offset = optax.tree.sub(x, center)
-        radius = jnp.maximum(radius - 2 * epsilon * (radius + optax.tree.norm(center)), radius / 2)
+        rounding = 2 * epsilon * (radius + optax.tree.norm(jax.lax.stop_gradient(center)))
+        radius = jnp.maximum(radius - rounding, radius / 2)
     # optax's projection takes the root first, which makes its derivative at the centre NaN.
     outside = optax.tree.norm(offset, squared=True)
     shrunk = scaled(radius * (1 - 4 * epsilon) / jnp.sqrt(jnp.maximum(outside, radius**2)), offset)

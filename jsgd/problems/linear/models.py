@@ -103,13 +103,14 @@ def _of_model(model: LinearModel, name: str, x0: Params = None) -> Problem:
 
 def _traced_ridge(A: Floats, y: Floats, l2: float) -> Ridge:
     rows, size = A.shape
-    stacked = jnp.vstack([A, jnp.sqrt(l2 * rows) * jnp.eye(size)]) if is_traced(l2) or l2 else A
-    x = (
-        jnp.linalg.pinv(stacked, rtol=size**0.5 * 8 * jnp.finfo(jnp.result_type(float)).eps)[
-            :, :rows
-        ]
-        @ y
-    )
+    is_plain = l2 == 0
+    root = jnp.where(is_plain, 0.0, jnp.sqrt(jnp.where(is_plain, 1.0, l2 * rows)))
+    stacked = jnp.vstack([A, root * jnp.eye(size)]) if is_traced(l2) or l2 else A
+    inverse = jnp.linalg.pinv(stacked, rtol=size**0.5 * 8 * jnp.finfo(jnp.result_type(float)).eps)
+    x = inverse[:, :rows] @ y
+    if is_traced(l2):  # the root has no slope at 0, so l2 enters here instead
+        shrinking = (jnp.where(is_plain, l2 * rows, 0.0) * inverse) @ inverse.T
+        x = jnp.linalg.solve(jnp.eye(size) + shrinking, x)
     return Ridge(A, x, (jnp.mean((A @ x - y) ** 2) + l2 * (x @ x)) / 2, l2)
 
 
