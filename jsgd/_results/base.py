@@ -1,5 +1,7 @@
 """The verbs that every result has."""
 
+from __future__ import annotations
+
 import abc
 import dataclasses
 from typing import TYPE_CHECKING

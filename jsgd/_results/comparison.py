@@ -1,5 +1,7 @@
 """The result of comparing methods."""
 
+from __future__ import annotations
+
 import dataclasses
 import itertools
 from typing import TYPE_CHECKING, Any, NamedTuple

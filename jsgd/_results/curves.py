@@ -1,5 +1,7 @@
 """Mean curves: sampled, and exact."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING, Any
 

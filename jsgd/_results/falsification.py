@@ -1,5 +1,7 @@
 """The result of a search for a counterexample."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any

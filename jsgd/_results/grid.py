@@ -1,5 +1,7 @@
 """The result of a sweep, and the fit of its noise floor."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple

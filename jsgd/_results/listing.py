@@ -1,5 +1,7 @@
 """The theorems that apply to a problem."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING
 

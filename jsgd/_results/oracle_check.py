@@ -1,5 +1,7 @@
 """The result of checking a stochastic gradient."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,7 @@
 """What is proved of a class of problems."""
 
+from __future__ import annotations
+
 import dataclasses
 import math
 from typing import TYPE_CHECKING

@@ -1,5 +1,7 @@
 """The verdict on a claim, with its evidence."""
 
+from __future__ import annotations
+
 import dataclasses
 from typing import TYPE_CHECKING, Any
 

@@ -1,5 +1,7 @@
 """The minimiser of F + ψ over a domain. Its certificate does not rely on how it was found."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import math

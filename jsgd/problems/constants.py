@@ -1,5 +1,7 @@
 """The constants of one problem, with its batch size, domain and start."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 import math

@@ -1,5 +1,7 @@
 """A start that is drawn for each seed."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
